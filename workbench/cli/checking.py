@@ -1,0 +1,93 @@
+"""`workbench check`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from workbench.cli import shared
+from workbench.cli.shared import say
+from workbench.core.words import percent
+
+if TYPE_CHECKING:
+    from workbench.rules.result import Result
+
+
+@click.command()
+@click.argument("data")
+@click.option("--rules", "rules_file", metavar="FILE", help="YAML or a rule CSV. By default a workspace table's own.")
+@click.option("--table", "tables", metavar="NAME=DATA", multiple=True, help="Another table that the rules may read.")
+@click.option("--out", type=Path, metavar="FILE", help="Write every row with its flags: .parquet, .csv or .xlsx.")
+@click.option("--exact", is_flag=True, help="In CSV, leave untouched even text that a spreadsheet would run.")
+@click.option("--stored", is_flag=True, help="Check a workspace table as it was imported, not as its source is now.")
+@click.option("--timezone", default="", metavar="NAME", help="Decides what today is. By default UTC.")
+@shared.json_option
+@shared.workspace_option
+@shared.read_options
+def check(
+    data: str,
+    rules_file: str | None,
+    tables: tuple[str, ...],
+    out: Path | None,
+    exact: bool,
+    stored: bool,
+    timezone: str,
+    as_json: bool,
+    reading: dict[str, Any],
+) -> int:
+    """Check DATA: a file, a folder, a URL or a workspace table."""
+    from workbench.rules.check import check as check_table
+    from workbench.rules.files import RuleSet, load_rules
+    from workbench.sources.options import ReadOptions
+    from workbench.sources.read import locate, table_name
+    from workbench.targets.files import check_target
+
+    if out:
+        check_target(out, [Path(rules_file)] if rules_file else [])
+    home = shared.workspace_table(data)
+    if rules_file:
+        rules = load_rules(rules_file, table=data if home else table_name(locate(data)))
+    else:
+        rules = home.rulebook.read(data) if home else RuleSet()
+    rules = replace(rules, read=rules.read.updated(ReadOptions.of(reading)))
+    others = dict(_other_table(given, stored) for given in tables)
+    if home:
+        result = home.check(data, rules, others, stored=stored, timezone=timezone)
+    else:
+        result = check_table(data, rules, others, timezone=timezone)
+    written = result.save(out, exact=exact) if out else []
+    if as_json:
+        shared.print_json(result.to_dict(written))
+    else:
+        report(result)
+        shared.say_notes(written)
+    return result.exit_code
+
+
+def _other_table(given: str, stored: bool) -> tuple[str, object]:
+    name, _, data = given.partition("=")
+    if not (name and data):
+        raise click.UsageError(f"--table takes NAME=DATA, as in customers=customers.csv, not {given}.")
+    home = shared.workspace_table(data)
+    return name, data if home is None else home.table(data) if stored else home.current(data)
+
+
+def report(result: Result) -> None:
+    if not result.outcomes:
+        say(f"workbench: {result.headline()} Give some with --rules FILE.", err=True)
+        return
+    rows: list[list[object]] = [["Rule", "Status", "Passed", "Failed", "Blank", "Filtered", "Description"]]
+    for o in result.outcomes:
+        counts = [o.passed, o.failed, o.blank, o.filtered] if o.ran else [""] * 4
+        rows.append([o.rule.id, o.status, *counts, o.rule.wording[:70] + "…" * (len(o.rule.wording) > 70)])
+    shared.say_table(rows)
+    say("")
+    for outcome in result.outcomes:
+        if outcome.message:
+            say(f"{outcome.rule.id}: {outcome.message}")
+    shared.say_notes(result.notes)
+    scores = [f"{name} {percent(score)}" for name, score in (("Row score", result.row_score), ("KPI", result.kpi)) if score is not None]
+    say(f"{result.headline()}. {', '.join(scores)}{' (incomplete)' * (bool(scores) and not result.complete)}".rstrip())

@@ -1,0 +1,120 @@
+"""Options and output that several commands have."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from workbench.core.errors import WorkspaceError
+
+if TYPE_CHECKING:
+    from workbench.core.table import Note
+    from workbench.workspace.home import Workspace
+
+COULD_NOT = 4
+Command = Callable[..., Any]
+
+
+def _remember_folder(context: click.Context, _: click.Parameter, folder: str | None) -> None:
+    if folder:
+        context.meta["workspace"] = folder
+
+
+workspace_option = click.option(
+    "--workspace", metavar="DIR", expose_value=False, callback=_remember_folder,
+    help="The workspace. By default $WORKBENCH_HOME, or else ./workbench-home.",
+)  # fmt: skip
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def workspace_folder() -> Path:
+    from workbench.workspace.home import default_folder
+
+    return Path(click.get_current_context().meta.get("workspace") or default_folder())
+
+
+def existing_workspace() -> Workspace:
+    """For commands that must not leave a new workspace behind."""
+    from workbench.workspace.home import Workspace, is_workspace
+
+    if not is_workspace(folder := workspace_folder()):
+        raise WorkspaceError(f"There is no workspace at {folder}. Give its folder with --workspace, or import a table.")
+    return Workspace(folder)
+
+
+def workspace_table(data: str) -> Workspace | None:
+    """The workspace, if DATA names one of its tables. A file of that name comes first."""
+    if os.path.exists(data) or not re.fullmatch(r"\w[\w-]*\.\w[\w-]*", data):  # noqa: PTH110
+        return None
+    from workbench.sources.read import SUFFIXES
+    from workbench.workspace.home import is_workspace
+
+    if data.lower().endswith(SUFFIXES) and not (is_workspace(workspace_folder()) and existing_workspace().has(data)):
+        return None
+    home = existing_workspace()
+    home.catalog.entry(data)
+    return home
+
+
+_READ_OPTIONS = [
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
+    click.option("--header-row", metavar="N", help="The line or sheet row that names the columns; 0 for none."),
+    click.option("--skip-footer", metavar="N", help="Rows to leave out at the end."),
+    click.option("--encoding", metavar="NAME", help="Such as utf-8 or cp1251."),
+    click.option("--separator", metavar="SIGN", help="One character, or comma, semicolon, tab or pipe."),
+    click.option("--date-format", metavar="PATTERN", help="For all columns, such as dd/MM/yyyy."),
+    click.option("--decimal-mark", metavar="SIGN", help="For all columns: . or ,"),
+    click.option("--blank", "blanks", metavar="WORD", multiple=True, help="A word that means blank, in all columns."),
+    click.option("--column", "columns", metavar="NAME.KEY=VALUE", multiple=True,
+                 help="One column's type, date_format, decimal_mark or blanks, as in due.date_format=dd/MM/yyyy."),
+]  # fmt: skip
+
+
+def read_options(command: Command) -> Command:
+    """Adds the settings for reading a file, and hands them over as `reading`, shaped like a `read:` block."""
+
+    @wraps(command)
+    def with_reading(**options: Any) -> Any:
+        keys = ("sheet", "header_row", "skip_footer", "encoding", "separator", "date_format", "decimal_mark", "blanks")
+        reading = {key: value for key in keys if (value := options.pop(key))}
+        for given in options.pop("columns"):
+            if not (found := re.fullmatch(r"(?s)(.+?)\.(\w+)=(.*)", given)):
+                raise click.UsageError(f"--column takes NAME.KEY=VALUE, as in zip.type=text, not {given}.")
+            settings = reading.setdefault("columns", {}).setdefault(found[1], {})
+            settings[found[2]] = [*settings.get("blanks", []), found[3]] if found[2] == "blanks" else found[3]
+        return command(reading=reading, **options)
+
+    for option in reversed(_READ_OPTIONS):
+        with_reading = option(with_reading)
+    return with_reading
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Names and cells can hold control characters, which must not reach a terminal."""
+    click.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text), err=err)
+
+
+def say_notes(notes: Iterable[Note]) -> None:
+    for note in notes:
+        say(f"Note: {note.message}")
+
+
+def say_table(rows: Sequence[Sequence[object]]) -> None:
+    """Aligned columns, the first row a heading. Numbers go to the right."""
+    cells = [[f"{cell:,}" if isinstance(cell, int) else " ".join(str(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    numeric = [any(isinstance(cell, int) for cell in column) for column in zip(*rows, strict=True)]
+    for row in cells:
+        padded = (c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True))
+        say("  ".join(padded).rstrip())
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value))

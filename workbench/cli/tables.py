@@ -1,0 +1,86 @@
+"""The commands that work on a workspace's tables, rules and views."""
+
+from typing import Any
+
+import click
+
+from workbench.cli import shared
+from workbench.cli.shared import say
+from workbench.core.words import counted, listing
+
+
+@click.command("import")
+@click.argument("source")
+@click.option("--as", "name", metavar="SCHEMA.TABLE", required=True, help="Its name in the workspace.")
+@shared.json_option
+@shared.workspace_option
+@shared.read_options
+def import_(source: str, name: str, as_json: bool, reading: dict[str, Any]) -> None:
+    """Store a file, a folder or a URL as a table. A table of that name keeps its rules and readings."""
+    from workbench.sources.read import read
+    from workbench.workspace.home import Workspace, is_workspace
+    from workbench.workspace.names import checked_table_name
+
+    checked_table_name(name)
+    if is_workspace(folder := shared.workspace_folder()):
+        table = Workspace(folder).import_table(source, name, **reading)
+    else:  # read first, so that a bad file leaves no empty workspace behind
+        table = read(source, **reading)
+        table = Workspace(folder).import_table(table, name)
+    if as_json:
+        columns = [{"name": c.name, "type": c.type.label, "unreadable": c.unreadable} for c in table.columns]
+        notes = [note.message for note in table.notes]
+        shared.print_json({"table": table.name, "rows": table.rows, "columns": columns, "notes": notes})
+    else:
+        shared.say_notes(table.notes)
+        say(f"Imported {table.name}: {counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}.")
+
+
+@click.command()
+@shared.workspace_option
+def tables() -> None:
+    """List the workspace's tables and views."""
+    home = shared.existing_workspace()
+    rows: list[list[object]] = [["Table", "Rows", "Stored", "From"]]
+    for entry in home.catalog.entries():
+        stale = f" (stale: {listing(reasons)})" if entry.view and (reasons := home.stale(entry.name)) else ""
+        origin = f"view of {entry.view['base']['name']}{stale}" if entry.view else entry.source
+        rows.append([entry.name, entry.rows, entry.stored_at, origin])
+    shared.say_table(rows)
+
+
+@click.command()
+@click.argument("view", metavar="SCHEMA.VIEW")
+@shared.workspace_option
+def refresh(view: str) -> None:
+    """Make a materialized view again, from its sources as they are now."""
+    table = shared.existing_workspace().refresh_view(view)
+    say(f"Refreshed {table.name}: {counted(table.rows, 'row')}.")
+
+
+@click.group()
+@shared.workspace_option
+def rules() -> None:
+    """Add and list a workspace table's rules."""
+
+
+@rules.command()
+@click.argument("table", metavar="SCHEMA.TABLE")
+@click.argument("file")
+@click.option("--replace", is_flag=True, help="Overwrite rules that have the same IDs.")
+@click.option("--bad-rows", is_flag=True, help="The rule CSV's expressions describe bad rows, not good ones.")
+@shared.workspace_option
+def add(table: str, file: str, replace: bool, bad_rows: bool) -> None:
+    """Add the rules in FILE, YAML or a rule CSV: all of them, or none."""
+    added = shared.existing_workspace().add_rules(table, file, replace=replace, bad_rows=bad_rows)
+    say(f"Added {counted(len(added), 'rule')} to {table}: {listing([rule.id for rule in added])}.")
+
+
+@rules.command("list")
+@click.argument("table", metavar="SCHEMA.TABLE")
+@shared.workspace_option
+def list_(table: str) -> None:
+    """Print a table's rules, as a rules file."""
+    from workbench.core.specs import dumps
+
+    say(dumps(shared.existing_workspace().rulebook.read(table).spec()).rstrip())

@@ -1,0 +1,1 @@
+"""Tables, types, errors and jobs: what every other layer shares."""

@@ -1,0 +1,53 @@
+"""Faults that a user can put right. Every message names the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class WorkbenchError(Exception):
+    """Something could not be done, for a reason that the message gives."""
+
+
+class ReadError(WorkbenchError):
+    """A file or table could not be read."""
+
+
+class WriteError(WorkbenchError):
+    """An output could not be written. Whatever was there before is unchanged."""
+
+
+class UnverifiedError(WriteError):
+    def __init__(self) -> None:
+        super().__init__("What was read back differs from what was written, so nothing was saved. Check the disk.")
+
+
+class SqlError(WorkbenchError):
+    """An expression or a query is wrong, or could not run."""
+
+
+class RuleError(WorkbenchError):
+    """A rule, or a file of rules, is wrong."""
+
+
+class WorkspaceError(WorkbenchError):
+    """The workspace does not hold, or cannot do, what was asked."""
+
+
+class ConflictError(WorkspaceError):
+    """Somebody else changed the same thing first."""
+
+
+class CancelledError(WorkbenchError):
+    def __init__(self) -> None:
+        super().__init__("Cancelled. Nothing was changed.")
+
+
+def suggestion(word: str, options: Iterable[str], *, listed: str = "") -> str:
+    """A sentence that offers the nearest option or, after the words in `listed`, the first few."""
+    known = {option.lower(): option for option in options}
+    if close := get_close_matches(word.lower(), known, n=1):
+        return f" Did you mean {known[close[0]]}?"
+    if listed and known:
+        names = list(known.values())
+        return f" {listed} {', '.join(names[:20])}{', …' if len(names) > 20 else '.'}"
+    return ""

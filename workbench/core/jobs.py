@@ -1,0 +1,60 @@
+"""Progress and cancellation of slow work, which finds its job through a context variable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol, TypeVar
+
+from workbench.core.errors import CancelledError
+
+T = TypeVar("T")
+_current: ContextVar[Job | None] = ContextVar("job", default=None)
+
+
+class Interruptible(Protocol):
+    def interrupt(self) -> None: ...
+
+
+class Job:
+    """Runs on one thread, and is watched and cancelled from another."""
+
+    def __init__(self, label: str = "") -> None:
+        self.label = label
+        self.fraction: float | None = None
+        self.cancelled = False
+        self._queries: set[Interruptible] = set()
+
+    def run(self, work: Callable[[], T]) -> T:
+        token = _current.set(self)
+        try:
+            checkpoint()
+            return work()
+        finally:
+            _current.reset(token)
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        for query in list(self._queries):
+            query.interrupt()
+
+
+def checkpoint(label: str = "", fraction: float | None = None) -> None:
+    """Stop here if the job was cancelled; otherwise say how far it is."""
+    if job := _current.get():
+        if job.cancelled:
+            raise CancelledError
+        if label:
+            job.label, job.fraction = label, fraction
+
+
+@contextmanager
+def interruptible(query: Interruptible) -> Iterator[None]:
+    job = _current.get() or Job()
+    job._queries.add(query)
+    try:
+        checkpoint()
+        yield
+    finally:
+        job._queries.discard(query)

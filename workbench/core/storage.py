@@ -1,0 +1,53 @@
+"""Where a table's cells lie. Stored columns are known by position, so no user's name reaches a query."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+
+def stamp_of(path: Path) -> str:
+    """Changes whenever the file does. Empty if there is no such file."""
+    try:
+        found = path.stat()
+    except OSError:
+        return ""
+    return f"{found.st_size}:{found.st_mtime_ns}"
+
+
+@dataclass(frozen=True)
+class ParquetFile:
+    path: Path
+    width: int
+    stamp: str
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """Arrow data whose columns are `c0`, `c1`, ... and then `r`, the row's number."""
+
+    data: pa.Table
+
+    @classmethod
+    def of(cls, data: pa.Table) -> InMemory:
+        renamed = data.rename_columns([f"c{n}" for n in range(data.num_columns)])
+        return cls(renamed.append_column("r", arrow_numbers(np.arange(data.num_rows, dtype=np.int64))))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        # Given a pyarrow table itself, DuckDB imports pandas, which doubles the time of a small check.
+        return self.data.__arrow_c_stream__(requested_schema)
+
+    def __arrow_c_schema__(self) -> object:
+        return self.data.schema.__arrow_c_schema__()
+
+
+Storage = ParquetFile | InMemory
+
+
+def arrow_numbers(numbers: np.ndarray[Any, Any]) -> pa.Array:
+    """Like `pa.array`, which would import pandas."""
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, pa.py_buffer(numbers)])

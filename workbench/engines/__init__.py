@@ -1,0 +1,1 @@
+"""Running a query, and keeping what it gives."""

@@ -1,0 +1,137 @@
+"""Runs queries on DuckDB, in memory, able to open only the files that a query's own tree names."""
+
+import atexit
+import glob
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import duckdb
+import pyarrow as pa
+from duckdb.sqltypes import DuckDBPyType
+
+from workbench.core import types
+from workbench.core.errors import CancelledError, ReadError, SqlError, WorkbenchError
+from workbench.core.jobs import checkpoint, interruptible
+from workbench.core.storage import ParquetFile, Storage, stamp_of
+from workbench.core.types import Type
+from workbench.sparksql.tree import Source, Sql, clause, literal, source
+
+BATCH_ROWS = 131_072
+_TYPES = {
+    "boolean": types.BOOLEAN, "tinyint": types.TINYINT, "smallint": types.SMALLINT, "integer": types.INT,
+    "bigint": types.BIGINT, "utinyint": types.SMALLINT, "usmallint": types.INT, "uinteger": types.BIGINT,
+    "ubigint": types.decimal(20, 0), "hugeint": types.decimal(38, 0), "float": types.FLOAT, "double": types.DOUBLE,
+    "date": types.DATE, "time": types.TIME, "time_ns": types.TIME, "timestamp": types.TIMESTAMP,
+    "timestamp_s": types.TIMESTAMP, "timestamp_ms": types.TIMESTAMP, "timestamp_ns": types.TIMESTAMP,
+    "timestamp with time zone": types.TIMESTAMP_TZ, "timestamptz_ns": types.TIMESTAMP_TZ, "interval": types.DURATION,
+    "blob": types.BINARY,
+}  # fmt: skip
+
+
+@cache
+def scratch_folder() -> Path:
+    """Private to this user, and removed when the process ends."""
+    folder = tempfile.mkdtemp(prefix="workbench-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+@lru_cache(maxsize=8)
+def _database(files: frozenset[ParquetFile]) -> duckdb.DuckDBPyConnection:
+    """What a database may open cannot be widened later, so each set of files has its own."""
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "enable_external_file_cache": False,  # the system caches files already
+            "python_enable_replacements": False,
+            "temp_directory": str(scratch_folder() / uuid4().hex),
+        }
+    )
+    paths = [literal(form).text for file in files for form in (str(file.path), glob.escape(str(file.path)))]
+    database.execute(
+        f"SET GLOBAL parquet_metadata_cache = true; SET GLOBAL TimeZone = 'UTC'; SET allowed_paths = [{', '.join(paths)}];"
+        "SET allowed_configs = ['TimeZone']; SET enable_external_access = false; SET lock_configuration = true"
+    )
+    return database
+
+
+@contextmanager
+def _cursor(query: Sql, timezone: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    sources = {node.template: node.storage for node in query.walk() if isinstance(node, Source)}
+    files = frozenset(storage for storage in sources.values() if isinstance(storage, ParquetFile))
+    for file in files:
+        if stamp_of(file.path) != file.stamp:
+            raise ReadError(f"{file.path.name} has changed or gone since it was read. Read it again.")
+    with _database(files).cursor() as cursor, interruptible(cursor):
+        try:
+            for name, storage in sources.items():
+                if not isinstance(storage, ParquetFile):
+                    cursor.register(name, storage)
+            if timezone != "UTC":
+                cursor.execute(clause("SET TimeZone = {}", timezone).text)
+            cursor.execute("BEGIN TRANSACTION READ ONLY")
+            yield cursor
+        except (duckdb.Error, OSError) as error:  # a stream reports DuckDB's errors as Arrow's
+            checkpoint()
+            raise _explained(error) from None
+
+
+def _explained(error: Exception) -> WorkbenchError:
+    if isinstance(error, duckdb.InterruptException):
+        return CancelledError()
+    first = str(error).partition("\n")[0]
+    message = re.sub(r"^[\w ]+ Error: ", "", first)
+    if re.search("overflow|out of range|could not cast value", first, re.IGNORECASE):
+        return SqlError(f"A number grew too large: {message.rstrip('!.')}. Cast it to double or to decimal(38,0) first.")
+    if "More than one row" in first:
+        return SqlError("A subquery that stands for one value gave several rows. Use IN, or an aggregate such as max.")
+    return SqlError(message)
+
+
+def fetch(query: Sql, timezone: str = "UTC") -> pa.Table:
+    with _cursor(query, timezone) as cursor:
+        return cursor.sql(query.text).to_arrow_table()
+
+
+def fetch_rows(query: Sql, timezone: str = "UTC") -> list[tuple[Any, ...]]:
+    with _cursor(query, timezone) as cursor:
+        return cursor.execute(query.text).fetchall()
+
+
+def stream(query: Sql, timezone: str = "UTC") -> Iterator[pa.Table]:
+    """The result in pieces, in order. There is always at least one, so that its columns are known."""
+    with _cursor(query, timezone) as cursor:
+        reader = cursor.sql(query.text).to_arrow_reader(BATCH_ROWS)
+        empty = True
+        for batch in reader:
+            checkpoint()
+            empty = False
+            yield pa.Table.from_batches([batch])
+        if empty:
+            yield pa.Table.from_batches([], reader.schema)
+
+
+def stored_types(storage: Storage) -> list[Type]:
+    query = clause("SELECT * EXCLUDE (r) FROM {}", source(storage))
+    with _cursor(query, "UTC") as cursor:
+        return [_type(kind) for kind in cursor.sql(query.text).types]
+
+
+def _type(kind: DuckDBPyType) -> Type:
+    """Whatever has no counterpart in Spark, such as a UUID, is text."""
+    if kind.id not in ("decimal", "list", "array", "map", "struct"):
+        return _TYPES.get(kind.id, types.STRING)
+    members: list[Any] = kind.children
+    if kind.id == "decimal":
+        return types.decimal(members[0][1], members[1][1])
+    if kind.id in ("list", "array"):
+        return types.array_of(_type(members[0][1]))
+    names = tuple(name for name, _ in members) if kind.id == "struct" else ()
+    return Type(kind.id, items=tuple(_type(member) for _, member in members), fields=names)

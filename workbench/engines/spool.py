@@ -1,0 +1,110 @@
+"""Keeps a stream of rows: in memory while it is small, and otherwise in a Parquet file that is read back and checked."""
+
+import weakref
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from itertools import chain
+from pathlib import Path
+from typing import TypeVar
+from uuid import uuid4
+
+import pyarrow as pa
+
+from workbench.core.atomic import writing
+from workbench.core.errors import UnverifiedError
+from workbench.core.jobs import checkpoint
+from workbench.core.storage import InMemory, ParquetFile, Storage, stamp_of
+from workbench.engines import duck
+from workbench.sparksql.tree import Sql, clause, listed, source
+
+T = TypeVar("T")
+MEMORY_BYTES = 400_000_000
+# A page of the grid can lie in a hundred row groups, and each is decoded whole.
+ROW_GROUP = 16_384
+
+
+def ahead(items: Iterable[T]) -> Iterator[T]:
+    """The same items, each made on another thread while the one before is in use."""
+    iterator, context = iter(items), copy_context()
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(context.run, next, iterator, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(context.run, next, iterator, None)
+            yield item
+
+
+def keep(pieces: Iterable[pa.Table]) -> tuple[Storage, int]:
+    """The stored rows, and how many there are."""
+    pieces, held, size = iter(pieces), [], 0
+    for piece in pieces:
+        held.append(piece)
+        size += piece.get_total_buffer_size()
+        if size > MEMORY_BYTES:
+            path = duck.scratch_folder() / f"{uuid4().hex}.parquet"
+            try:
+                with writing(path):
+                    stored, rows = write_parquet(chain((held.pop(0) for _ in range(len(held))), pieces), path)
+            except BaseException:
+                path.unlink(missing_ok=True)
+                raise
+            weakref.finalize(stored, path.unlink, missing_ok=True)
+            return stored, rows
+    data = pa.concat_tables(held)
+    return InMemory.of(data), data.num_rows
+
+
+def write_parquet(pieces: Iterable[pa.Table], path: Path, row_group: int = ROW_GROUP) -> tuple[ParquetFile, int]:
+    """Writes the file, reads it back, and compares every value and its row number by checksum."""
+    import pyarrow.parquet as pq
+
+    rows = total = 0
+
+    def summed() -> Iterator[pa.Table]:
+        nonlocal rows, total
+        for piece in map(_storable, pieces):
+            total += _checksum(InMemory.of(piece), piece.num_columns, rows)[1]
+            rows += piece.num_rows
+            yield piece
+
+    coming = ahead(summed())
+    first = next(coming)
+    options = {"use_dictionary": _repetitive(first), "write_statistics": _ordered(first), "compression": "snappy"}
+    with path.open("wb") as file, pq.ParquetWriter(file, first.schema, **options) as writer:
+        for piece in chain([first], coming):
+            writer.write_table(piece, row_group_size=row_group)
+    checkpoint("Verifying")
+    stored = ParquetFile(path, first.num_columns, stamp_of(path))
+    if _checksum(stored, stored.width, 0) != (rows, total):
+        raise UnverifiedError
+    return stored, rows
+
+
+def _storable(piece: pa.Table) -> pa.Table:
+    """Parquet has no timestamps in whole seconds, and its intervals stop at milliseconds, so those are kept as text."""
+    for n, field in enumerate(piece.schema):
+        if pa.types.is_interval(field.type) or pa.types.is_duration(field.type):
+            text = duck.fetch(clause(f"SELECT CAST(c{n} AS VARCHAR) FROM {{}}", source(InMemory.of(piece))))
+            piece = piece.set_column(n, field.name, text[0])
+        if pa.types.is_timestamp(field.type) and field.type.unit == "s":
+            piece = piece.set_column(n, field.name, piece[n].cast(pa.timestamp("ms", field.type.tz)))
+    return piece
+
+
+def _repetitive(piece: pa.Table) -> list[str]:
+    """The columns for which a dictionary pays."""
+    sample = piece.slice(0, 2048)
+    flat = [field.name for field in sample.schema if not (pa.types.is_nested(field.type) or pa.types.is_null(field.type))]
+    return [name for name in flat if len(sample[name].unique()) * 4 <= sample.num_rows]
+
+
+def _ordered(piece: pa.Table) -> list[str]:
+    """The columns whose least and greatest values let a reader skip rows."""
+    return [field.name for field in piece.schema if not pa.types.is_string(field.type)]
+
+
+def _checksum(storage: Storage, width: int, first_row: int) -> tuple[int, int]:
+    cells = listed(Sql(f"c{n}") for n in range(width))
+    query = clause("SELECT count(*), coalesce(sum(hash({}, r + {})), 0) FROM {}", cells, first_row, source(storage))
+    ((count, total),) = duck.fetch_rows(query)
+    return count, total

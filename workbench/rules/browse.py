@@ -1,0 +1,187 @@
+"""A checked table, a page at a time: filtered by violations and by values, and sorted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+from pyroaring import FrozenBitMap
+
+from workbench.core.errors import SqlError
+from workbench.core.table import VIOLATIONS, Column
+from workbench.core.types import BIGINT, STRING
+from workbench.engines import duck
+from workbench.rules.result import Outcome, Result
+from workbench.rules.verdicts import bitmap, numbers
+from workbench.sources.grid import Numbers, numbers_of
+from workbench.sources.table import Table, row_numbers, typed_text
+from workbench.sparksql.compare import compare, literal_as
+from workbench.sparksql.scan import Scan
+from workbench.sparksql.tree import FALSE, Sql, clause, holds, is_null, listed, not_null
+from workbench.sparksql.values import Value
+
+PAGE_ROWS = 100
+SORTED_AT_ONCE = 5_000
+TESTS = {
+    "contains": "contains", "=": "is", "<>": "is not", ">=": "is at least", "<=": "is at most",
+    "blank": "is blank", "filled": "is not blank", "unreadable": "is unreadable",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class ValueFilter:
+    column: str
+    test: str
+    value: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.column} {TESTS[self.test]} {self.value}".rstrip()
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A row must meet every part that is set, and within a part any one of the choices."""
+
+    rule_ids: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    severities: tuple[str, ...] = ()
+    violations: str = ""
+    """`any`, `none`, or empty for both."""
+    values: tuple[ValueFilter, ...] = ()
+    sort: str = ""
+    descending: bool = False
+
+    def takes(self, outcome: Outcome) -> bool:
+        rule = outcome.rule
+        parts = ((rule.id, self.rule_ids), (rule.category, self.categories), (rule.severity, self.severities))
+        return all(not wanted or own.lower() in map(str.lower, wanted) for own, wanted in parts)
+
+
+@dataclass(frozen=True)
+class Page:
+    start: int
+    total: int
+    """How many rows the selection has."""
+    rows: list[int]
+    """Counted from 0."""
+    lines: list[int]
+    cells: list[list[str | None]]
+    """Column by column, as typed."""
+    unreadable: list[tuple[int, int]]
+    """Positions on the page, row first."""
+    violations: list[list[str]]
+    """For each row, the IDs of the rules that it fails."""
+
+
+class Browser:
+    """One selection of one result. It keeps what it has worked out, so that turning the page is a look-up."""
+
+    def __init__(self, result: Result, selection: Selection) -> None:
+        self.result, self.selection = result, selection
+        self._sorted: dict[int, Numbers] = {}
+
+    @cached_property
+    def selected(self) -> FrozenBitMap:
+        result, selection = self.result, self.selection
+        rows = FrozenBitMap(range(result.table.rows))
+        if selection.rule_ids or selection.categories or selection.severities:
+            rows &= FrozenBitMap.union(FrozenBitMap(), *(o.failing for o in result.outcomes if selection.takes(o)))
+        if selection.violations:
+            rows = rows & result.failing if selection.violations == "any" else rows - result.failing
+        for wanted in selection.values:
+            rows &= _matching(result.table, wanted)
+        return rows
+
+    def page(self, start: int, size: int = PAGE_ROWS) -> Page:
+        total = len(self.selected)
+        start = max(min(start, (total - 1) // size * size), 0)
+        rows = self._rows(start, min(start + size, total)).tolist()
+        piece, on_page = self.result.table.pick(rows), FrozenBitMap(rows)
+        scan = Scan(piece)
+        spoilt = [n for n, column in enumerate(piece.columns) if column.unreadable]
+        texts = [typed_text(scan, column) for column in piece.columns]
+        junk = [not_null(scan.cell(piece.columns[n]).junk or Sql("NULL")) for n in spoilt]
+        data = [column.to_pylist() for column in duck.fetch(scan.select(texts + junk)).columns]
+        unreadable = [(r, n) for n, marks in zip(spoilt, data[len(texts) :], strict=True) for r in np.flatnonzero(marks).tolist()]
+        violations: dict[int, list[str]] = {row: [] for row in rows}
+        for outcome in self.result.outcomes:
+            for row in outcome.failing & on_page:
+                violations[row].append(outcome.rule.id)
+        return Page(start, total, rows, piece.lines(), data[: len(texts)], unreadable, list(violations.values()))
+
+    def _rows(self, start: int, stop: int) -> Numbers:
+        if start >= stop:
+            return np.zeros(0, np.int64)
+        if not self.selection.sort:
+            return numbers(self.selected[start:stop])
+        if self.selection.sort == VIOLATIONS:
+            return self._by_violations[start:stop]
+        first = start // SORTED_AT_ONCE
+        stretches = [self._sorted_stretch(n) for n in range(first, (stop - 1) // SORTED_AT_ONCE + 1)]
+        return np.concatenate(stretches)[start - first * SORTED_AT_ONCE :][: stop - start]
+
+    @cached_property
+    def _by_violations(self) -> Numbers:
+        counts = np.zeros(self.result.table.rows, np.int16)
+        for outcome in self.result.outcomes:
+            counts[numbers(outcome.failing)] += -1 if self.selection.descending else 1
+        rows = numbers(self.selected)
+        return rows[np.argsort(counts[rows], kind="stable")]
+
+    def _sorted_stretch(self, number: int) -> Numbers:
+        if number not in self._sorted:
+            self._sorted[number] = self._sort(number * SORTED_AT_ONCE)
+        return self._sorted[number]
+
+    def _sort(self, offset: int) -> Numbers:
+        """Values first, then unreadable cells, then blanks. Only row numbers are sorted, never whole rows."""
+        table, total = self.result.table, len(self.selected)
+        scan, count = Scan(table), min(SORTED_AT_ONCE, total - offset)
+        cell = _comparable(scan, table.column(self.selection.sort))
+        backwards = offset * 2 > total  # the last page is the first of the opposite order
+        way, nulls = "DESC" if self.selection.descending != backwards else "ASC", "FIRST" if backwards else "LAST"
+        keys = [clause(f"{{}} {way} NULLS {nulls}", part) for part in cell.key]
+        among = Sql("TRUE")
+        if total < table.rows:
+            among = holds("t.r IN (SELECT c0 FROM {})", row_numbers(numbers(self.selected).astype(np.int64)))
+        rest = clause(
+            f"WHERE {{}} ORDER BY {{}}, t.r {'DESC' if backwards else 'ASC'} LIMIT {{}} OFFSET {{}}",
+            among, listed(keys), count, total - offset - count if backwards else offset,
+        )  # fmt: skip
+        rows = numbers_of(duck.fetch(scan.select([scan.row], rest))[0])
+        return rows[::-1] if backwards else rows
+
+
+def _comparable(scan: Scan, column: Column) -> Value:
+    return Value(typed_text(scan, column)) if column.undecided or column.type.items else scan.cell(column)
+
+
+@lru_cache(maxsize=16)
+def _matching(table: Table, wanted: ValueFilter) -> FrozenBitMap:
+    scan = Scan(table)
+    test = _test(scan, table.column(wanted.column), wanted)
+    found = duck.fetch(scan.select([Sql("CAST(t.r AS UINTEGER)", type=BIGINT)], clause("WHERE {}", test)))
+    return bitmap(numbers_of(found[0]))
+
+
+def _test(scan: Scan, column: Column, wanted: ValueFilter) -> Sql:
+    cell, text = scan.cell(column), typed_text(scan, column)
+    if wanted.test in ("blank", "filled"):
+        return cell.blank if wanted.test == "blank" else holds("NOT {}", cell.blank)
+    if wanted.test == "unreadable":
+        return FALSE if cell.junk is None else holds("NOT {}", is_null(cell.junk))
+    if wanted.test == "contains":
+        return holds("contains(lower({}), lower({}))", text, wanted.value)
+    if wanted.test == "<>":
+        return holds("{} IS NOT TRUE", _test(scan, column, replace(wanted, test="=")))
+    as_text = holds(f"{{}} {wanted.test} {{}}", text, wanted.value)
+    if column.type == STRING or (wanted.test == "=" and column.undecided):
+        return as_text
+    if (value := literal_as(wanted.value, column.type)) is not None:
+        by_value = compare(wanted.test, cell, Value(value)).sql
+        return holds("{} OR {}", by_value, as_text) if wanted.test == "=" else by_value
+    if wanted.test != "=" and (column.type.is_number or column.type.is_temporal):
+        example = "1234.5" if column.type.is_number else "2026-03-31"
+        raise SqlError(f"{wanted.value} cannot be compared with {column.name}. Write it like {example}.")
+    return as_text

@@ -1,0 +1,102 @@
+"""A set of rules: from a YAML file, a rule CSV or a list, and back to YAML."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from workbench.core import specs
+from workbench.core.clock import zone
+from workbench.core.errors import RuleError, WorkbenchError, suggestion
+from workbench.core.specs import line_of
+from workbench.rules.rule import Rule
+from workbench.sources.options import ReadOptions
+
+_KEYS = ("rules", "read", "timezone", "view")
+Problems = list[tuple[int, str]]
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    rules: list[Rule] = field(default_factory=list)
+    read: ReadOptions = field(default_factory=ReadOptions)
+    timezone: str = ""
+
+    def spec(self) -> dict[str, Any]:
+        settings = {"timezone": self.timezone, "read": self.read.spec()}
+        return {key: value for key, value in settings.items() if value} | {"rules": [r.spec() for r in self.rules]}
+
+
+def load_rules(given: Any, *, table: str = "", bad_rows: bool = False) -> RuleSet:
+    """From a path, or from rules or mappings shaped like the YAML. The rules are copies of any that were given."""
+    if isinstance(given, RuleSet):
+        return RuleSet([rule.copy() for rule in given.rules], given.read, given.timezone)
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+            from workbench.rules.rule_csv import read_rule_csv
+
+            return read_rule_csv(path, table, bad_rows=bad_rows)
+        if bad_rows:
+            raise RuleError("Only a rule CSV can describe bad rows. In YAML, write NOT (…) round the expression.")
+        return from_spec(specs.load(path), path.name)
+    if isinstance(given, Rule) or (isinstance(given, Mapping) and "rules" not in given):
+        given = [given]
+    return from_spec(given if isinstance(given, Mapping) or not isinstance(given, Iterable) else list(given))
+
+
+def from_spec(spec: object, file: str = "") -> RuleSet:
+    """Every problem is reported at once."""
+    spec = {"rules": spec} if spec is None or isinstance(spec, list) else spec
+    if not isinstance(spec, Mapping) or not isinstance(spec.get("rules") or [], list):
+        raise RuleError(f"{file or 'The rules'} must be a list of rules, under the key rules. See docs/rules.md.")
+    problems: Problems = [
+        (line_of(spec, key), f"{key} is not a key of a rules file.{suggestion(str(key), _KEYS[:3], listed='The keys are')}")
+        for key in spec
+        if key not in _KEYS
+    ]
+    read = ReadOptions.checked(spec.get("read"), problems)
+    try:
+        zone(timezone := spec.get("timezone") or "UTC")
+    except WorkbenchError as error:
+        problems.append((line_of(spec, "timezone"), str(error)))
+    rules = checked_rules(spec.get("rules") or [], problems)
+    report(problems, file)
+    return RuleSet(rules, read, timezone if spec.get("timezone") else "")
+
+
+def checked_rules(entries: list[Any], problems: Problems) -> list[Rule]:
+    rules, ids = [], set()
+    for number, entry in enumerate(entries, start=1):
+        entry = entry.spec() if isinstance(entry, Rule) else entry
+        if not isinstance(entry, Mapping):
+            problems.append((0, f"Rule {number} must be a mapping, with keys such as category and expression."))
+            continue
+        name = f"Rule {entry.get('id') or number}"
+        try:
+            rule, found = Rule.drafted(entry)
+        except RuleError as error:
+            problems.append((line_of(entry, "kind"), f"{name}: {error}"))
+            continue
+        problems += [(line_of(entry, problem.field), f"{name}: {problem.message}") for problem in found]
+        if rule.id and rule.id.lower() in ids:
+            problems.append((line_of(entry, "id"), f"{name}: another rule has this ID. Give each its own."))
+        ids.add(rule.id.lower())
+        rules.append(rule)
+    return rules
+
+
+def report(problems: Problems, file: str) -> None:
+    if problems:
+        places = ((", ".join(filter(None, (file, line and f"line {line}"))), text) for line, text in sorted(problems, key=lambda p: p[0]))
+        raise RuleError("\n".join(f"{place}: {text}" if place else text for place, text in places))
+
+
+def assign_ids(rules: list[Rule], numbers: Iterable[int] | None = None, taken: Iterable[str] = ()) -> None:
+    """Gives R1, R2, ... to the rules that have no ID."""
+    used = {name.lower() for name in (*taken, *(rule.id for rule in rules))}
+    free = (f"R{number}" for number in numbers or count(1) if f"r{number}" not in used)
+    for rule in rules:
+        rule.id = rule.id or next(free)

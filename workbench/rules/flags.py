@@ -1,0 +1,47 @@
+"""The two columns that a checked table starts with."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from pyroaring import FrozenBitMap
+
+from workbench.core import types
+from workbench.core.storage import InMemory, arrow_numbers
+from workbench.core.table import RULE_IDS, VIOLATIONS, Column
+from workbench.rules.verdicts import bitmap, numbers
+from workbench.sources.grid import Numbers, text_column
+from workbench.sources.table import Table
+
+
+def with_flags(piece: Table, rows: Numbers, failing: Mapping[str, FrozenBitMap]) -> Table:
+    """A piece that holds these rows, with its flags in front. `failing` gives each rule's rows, by its ID."""
+    assert isinstance(piece.storage, InMemory)
+    wanted, order = bitmap(rows), np.argsort(rows, kind="stable")
+    ascending = rows[order]
+    hits = [order[np.searchsorted(ascending, numbers(found & wanted))] for found in failing.values()]
+    at = np.concatenate([np.zeros(0, np.int64), *hits])
+    rules = np.repeat(np.arange(len(hits)), [len(hit) for hit in hits])[np.argsort(at, kind="stable")]
+    counts = np.bincount(at, minlength=len(rows)).astype(np.int32)
+    offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
+    ids = pa.ListArray.from_arrays(arrow_numbers(offsets), text_column(list(failing)).take(arrow_numbers(rules)))
+    stored = piece.storage.data.drop_columns("r")
+    width = stored.num_columns
+    flags = Column(VIOLATIONS, types.INT, width), Column(RULE_IDS, types.array_of(types.STRING), width + 1)
+    data = stored.append_column("violations", arrow_numbers(counts)).append_column("ids", ids)
+    return piece.holding(data).changed(columns=(*flags, *_making_room(piece)))
+
+
+def _making_room(table: Table) -> list[Column]:
+    """Flags that came from outside move aside: DQ_Violations becomes DQ_Violations_Previous, and so on."""
+    flags = {VIOLATIONS.lower(), RULE_IDS.lower()}
+    return [
+        replace(c, name=c.name + "_Previous") if c.name.lower().replace("_previous", "") in flags else c
+        for c in table.columns
+    ]
+
+
+def renamed(table: Table) -> dict[str, str]:
+    """Each column's name in the checked table."""
+    return dict(zip(table.names, (column.name for column in _making_room(table)), strict=True))

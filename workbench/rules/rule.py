@@ -1,0 +1,110 @@
+"""What every rule has, and the registry of kinds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+from workbench.core.errors import RuleError, suggestion
+from workbench.core.kinds import Choice, Kind, Problem, SparkSql, Switch, Text, Texts
+from workbench.core.table import TableData
+from workbench.rules.severity import LEVELS, Thresholds
+
+CATEGORIES = {
+    "Completeness": "Is the needed data there?",
+    "Uniqueness": "Is each thing recorded once?",
+    "Timeliness": "Is it current, and there on time?",
+    "Validity": "Is the value of the right form, type and range?",
+    "Accuracy": "Does it match reality?",
+    "Consistency": "Do different sources agree?",
+    "Relevance": "Is the level of detail right for its use?",
+    "Conformity": "Does it follow the agreed definitions of type, size and format?",
+}
+KINDS: dict[str, type[Rule]] = {}
+
+
+class Rule(Kind):
+    """Describes good rows. `Rule(kind="unique", columns=["id"])` takes the keys of the YAML, and gives that kind."""
+
+    default_category: ClassVar[str] = ""
+
+    id = Text(label="ID", doc="Assigned if left out.")
+    description = Text(doc="What a good row is like.")
+    category = Choice(CATEGORIES, required=True, doc="What the rule is for. It never changes the verdict.")
+    where = SparkSql(label="Only rows where", doc="Rows for which this is not true are left out.")
+    severity = Choice(LEVELS, "error", doc="What one failing row means, unless thresholds allow it.")
+    thresholds = Thresholds(doc="For each level, the most failing rows allowed: a count or a percentage.")
+    blanks = Choice(("skip", "fail"), "skip", doc="Whether a row that a blank keeps from being judged fails.")
+    allow_empty = Switch(False, doc="Whether it is fine for the rule to judge no row at all.")
+    labels = Texts(doc="Your own words for finding rules.")
+    owner = Text(doc="Who made the rule.")
+    active = Switch(True, doc="An inactive rule is kept, but not run.")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if vars(cls).get("kind"):
+            KINDS[cls.kind] = cls
+
+    def __new__(cls, **spec: Any) -> Self:
+        chosen: Any = kind_named(spec.get("kind")) if cls is Rule else cls
+        return object.__new__(chosen)  # type: ignore[no-any-return]
+
+    def __init__(self, **spec: Any) -> None:
+        super().__init__()
+        if problems := self._fill(spec):
+            raise RuleError(" ".join(problem.message for problem in problems))
+
+    def _fill(self, spec: Mapping[str, Any]) -> list[Problem]:
+        self.category = self.default_category
+        given = {key: value for key, value in spec.items() if key != "kind" and value is not None}
+        # column and columns are both understood, whichever of them a kind declares.
+        for key, other in (("column", "columns"), ("columns", "column")):
+            if key in given and key not in self.fields() and other in self.fields() and other not in given:
+                value = given.pop(key)
+                given[other] = value[0] if other == "column" and isinstance(value, list) and len(value) == 1 else value
+        return self.fill(given)
+
+    @staticmethod
+    def drafted(spec: Mapping[str, Any]) -> tuple[Rule, list[Problem]]:
+        """As much of a rule as can be made, and all that is wrong with the rest."""
+        rule = object.__new__(kind_named(spec.get("kind")))
+        Kind.__init__(rule)
+        return rule, rule._fill(spec)
+
+    def problems(self) -> Iterator[Problem]:
+        yield from super().problems()
+        if not re.fullmatch(r"[^\s,;]{0,100}", self.id):
+            yield Problem("id", f"id must be one word of up to 100 characters, without commas: not {self.id}.")
+
+    def condition(self, table: TableData) -> str:
+        """The Spark SQL that the rule stands for: true for a good row."""
+        raise NotImplementedError
+
+    def marked(self, table: TableData) -> list[str]:
+        """The columns whose cells a violation highlights."""
+        raise NotImplementedError
+
+    def own_description(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def wording(self) -> str:
+        """The description that was given, or else one that the kind writes."""
+        return str(self.description or self.own_description())
+
+    def spec(self) -> dict[str, Any]:
+        spec = super().spec()
+        first = [key for key in ("id", "kind", "description", "category") if key in spec]
+        own = [key for key in spec if key not in Rule.fields()]
+        return {key: spec[key] for key in (*first, *own, *spec)}
+
+    def __repr__(self) -> str:
+        return f"Rule({', '.join(f'{key}={value!r}' for key, value in self.spec().items())})"
+
+
+def kind_named(name: object) -> type[Rule]:
+    word = str(name or "expression").strip().lower()
+    if word not in KINDS:
+        raise RuleError(f"There is no kind of rule {name}.{suggestion(word, KINDS, listed='The kinds are')}")
+    return KINDS[word]

@@ -1,0 +1,1 @@
+"""Files and data frames, and how their text is read."""

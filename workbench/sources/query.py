@@ -1,0 +1,59 @@
+"""`wb.sql`: a Spark SQL query as a table."""
+
+from dataclasses import replace
+from typing import Any
+
+from workbench.core.clock import Clock
+from workbench.core.table import Column, GivenTables, Note, Tables, distinct_names
+from workbench.core.types import STRING
+from workbench.engines import duck, spool
+from workbench.sources.propose import reading_notes
+from workbench.sources.read import read
+from workbench.sources.table import Table
+from workbench.sparksql.relations import order_by
+from workbench.sparksql.scan import Scan
+from workbench.sparksql.scope import Context
+from workbench.sparksql.translate import translate_query
+from workbench.sparksql.tree import Sql, clause, listed
+
+
+def sql(query: str, /, *, timezone: str = "UTC", **tables: Any) -> Table:
+    """Runs a Spark SQL query on the tables given by name. It can read nothing else, and changes nothing."""
+    return run_query(query, GivenTables({name: read(data) for name, data in tables.items()}), Clock(timezone))
+
+
+def run_query(query: str, tables: Tables, clock: Clock) -> Table:
+    context = Context(tables, clock)
+    relation = translate_query(query, context)
+    rows = relation.opened(context)
+    parts: list[Sql] = []
+    columns = []
+    for name, value in zip(distinct_names(relation.names), rows.values, strict=True):
+        at, doubtful = len(parts), int(value.junk is not None)
+        if value.reading is not None and value.typed is not None:  # a cell passed through keeps its text and reading
+            columns.append(Column(name, value.type, text_at=at, reading=value.reading, unreadable=doubtful))
+            parts.append(value.typed)
+        else:
+            text = value.typed or value.junk
+            columns.append(Column(name, value.type, at, at + 1 if text else None, unreadable=doubtful))
+            parts += [value.sql, text] if text else [value.sql]
+    select = clause("SELECT {} FROM {} {}", listed(parts), rows.item, order_by(rows.order if context.reorders_rows else ()))
+    names = [f"c{n}" for n in range(len(parts))]
+    storage, count = spool.keep(piece.rename_columns(names) for piece in duck.stream(select, clock.timezone))
+    stored = duck.stored_types(storage)
+    columns = [c if c.value_at is None or c.type.is_interval else replace(c, type=stored[c.value_at]) for c in columns]
+    table = _counted(Table("query", tuple(columns), storage, count))
+    notes = [note for read in context.tables_read.values() for note in read.notes if note.damage]
+    if context.skipped:
+        notes.append(Note("unreadable", "Sums, averages and other aggregates leave out unreadable cells."))
+    return replace(table, notes=(*(replace(note, rows=()) for note in notes), *reading_notes(table)))
+
+
+def _counted(table: Table) -> Table:
+    scan = Scan(table)
+    junk = {column.name: scan.cell(column).junk or Sql("NULL", type=STRING) for column in table.columns if column.unreadable}
+    if not junk:
+        return table
+    (row,) = duck.fetch_rows(scan.select([clause("count({})", text) for text in junk.values()]))
+    counts = dict(zip(junk, row, strict=True))
+    return replace(table, columns=tuple(replace(c, unreadable=counts.get(c.name, 0)) for c in table.columns))

@@ -1,0 +1,160 @@
+"""The table that users hold, and the ways of getting its cells out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+
+from workbench.core.jobs import checkpoint
+from workbench.core.storage import InMemory, arrow_numbers
+from workbench.core.table import UNREADABLE, Column, TableData
+from workbench.core.types import STRING
+from workbench.core.words import counted
+from workbench.engines import duck
+from workbench.sources.options import ReadOptions
+from workbench.sparksql.scan import Scan
+from workbench.sparksql.tree import Sql, clause, expr, listed, literal, plain_cast, source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a table came from, and how it was read."""
+
+    source: str = ""
+    """A path, a glob or a URL. Empty for data that was handed over."""
+    stamp: str = ""
+    options: ReadOptions = field(default_factory=ReadOptions)
+    found: dict[str, Any] = field(default_factory=dict)
+    """The sheet, header row, encoding and separator that were used, whether given or not."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table(TableData):
+    origin: Origin = field(default_factory=Origin)
+    line_at: int | None = None
+    """The stored column that holds each row's line or sheet row in the source."""
+
+    def __repr__(self) -> str:
+        columns = ", ".join(f"{column.name} {column.type.label}" for column in self.columns[:30])
+        notes = "".join(f"\nNote: {note.message}" for note in self.notes)
+        return f"Table {self.name}, {counted(self.rows, 'row')}: {columns}{', …' * (len(self.columns) > 30)}{notes}"
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def changed(self, **changes: Any) -> Table:
+        return replace(self, version=uuid4().hex, **changes)
+
+    def holding(self, data: pa.Table) -> Table:
+        """The same columns over other stored rows."""
+        return self.changed(storage=InMemory.of(data), rows=data.num_rows)
+
+    def pieces(self, doing: str = "") -> Iterator[Table]:
+        """The table in order, a piece in memory at a time. There is always at least one."""
+        done = 0
+        for data in duck.stream(clause("SELECT * EXCLUDE (r) FROM {}", source(self.storage))):
+            checkpoint(doing, done / max(self.rows, 1))
+            done += data.num_rows
+            yield self.holding(data)
+
+    def pick(self, rows: Sequence[int]) -> Table:
+        """These rows, counted from 0, in this order."""
+        numbers = np.asarray(rows, dtype=np.int64)
+        if len(numbers) > 2000:
+            wanted = clause("r IN (SELECT c0 FROM {})", row_numbers(numbers))
+        else:  # a list lets the Parquet reader skip what lies between
+            wanted = clause("r IN ({})", listed(map(literal, numbers.tolist() or [-1])))
+        data = duck.fetch(clause("SELECT * EXCLUDE (r) FROM {} WHERE {} ORDER BY r", source(self.storage), wanted))
+        in_order = bool(np.all(numbers[1:] > numbers[:-1]))
+        return self.holding(data if in_order else data.take(arrow_numbers(np.argsort(np.argsort(numbers)))))
+
+    def lines(self) -> list[int]:
+        """Each row's line or sheet row in its source. Empty if it came from no such place."""
+        scan = Scan(self)
+        return [] if self.line_at is None else duck.fetch(scan.select([scan.stored(self.line_at)]))[0].to_pylist()
+
+    def as_typed(self) -> pa.Table:
+        """Every cell as text, exactly as it was typed."""
+        scan = Scan(self)
+        return duck.fetch(scan.select([typed_text(scan, column) for column in self.columns])).rename_columns(self.names)
+
+    def to_arrow(self) -> pa.Table:
+        """Unreadable cells are null, with their text in a last column DQ_Unreadable. Undecided columns stay text."""
+        scan, names = Scan(self), self.names
+        columns = [typed_value(scan, column) for column in self.columns]
+        if spoilt := [column for column in self.columns if column.unreadable]:
+            pairs = [expr(STRING, "to_json({}) || ':' || to_json({})", c.name, _junk(scan, c)) for c in spoilt]
+            columns.append(expr(STRING, "'{{' || nullif(concat_ws(',', {}), '') || '}}'", listed(pairs)))
+            names.append(UNREADABLE)
+        return duck.fetch(scan.select(columns)).rename_columns(names)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Integers and decimals stay exact, and an unreadable cell keeps its text among its column's values."""
+        import pandas as pd
+
+        scan, spoilt = Scan(self), [n for n, column in enumerate(self.columns) if column.unreadable]
+        columns = [typed_value(scan, column) for column in self.columns]
+        data = duck.fetch(scan.select(columns + [_junk(scan, self.columns[n]) for n in spoilt]))
+        junk = dict(zip(spoilt, data.columns[len(columns) :], strict=True))
+        series = {name: _series(data[n], junk.get(n)) for n, name in enumerate(self.names)}
+        return pd.DataFrame(series, copy=False)
+
+
+def row_numbers(numbers: np.ndarray[Any, Any]) -> Sql:
+    """A relation whose column c0 holds these numbers."""
+    return source(InMemory.of(pa.Table.from_arrays([arrow_numbers(numbers)], ["row"])))
+
+
+def typed_text(scan: Scan, column: Column) -> Sql:
+    cell = scan.cell(column)
+    if cell.typed is not None:
+        return cell.typed
+    if column.type.name == "array" and column.is_flag:
+        return expr(STRING, "array_to_string({}, ',')", cell.sql)
+    if column.type.items:
+        return plain_cast(expr(STRING, "to_json({})", cell.sql), STRING)
+    return cell.text if column.type.is_decimal else plain_cast(cell.sql, STRING)
+
+
+def typed_value(scan: Scan, column: Column) -> Sql:
+    if column.value_at is not None:
+        return scan.stored(column.value_at)
+    cell = scan.cell(column)
+    return cell.text if column.undecided else cell.sql
+
+
+def _junk(scan: Scan, column: Column) -> Sql:
+    junk = scan.cell(column).junk
+    assert junk is not None
+    return junk
+
+
+def _series(values: pa.ChunkedArray, junk: pa.ChunkedArray | None) -> pd.Series[Any]:
+    import pandas as pd
+
+    if junk is not None and junk.null_count < len(junk):
+        pairs = zip(_objects(values), junk.to_pylist(), strict=True)
+        return pd.Series([value if text is None else text for value, text in pairs], dtype=object)
+    if pa.types.is_nested(values.type):
+        return pd.Series(values.to_pylist(), dtype=object)
+    if values.null_count and pa.types.is_integer(values.type):
+        return pd.Series(values.to_pandas(types_mapper=pd.ArrowDtype)).convert_dtypes(dtype_backend="numpy_nullable")
+    try:
+        return pd.Series(values.to_pandas())
+    except (ValueError, OverflowError):
+        return pd.Series(_objects(values), dtype=object)
+
+
+def _objects(values: pa.ChunkedArray) -> list[object]:
+    try:
+        return list(values.to_pylist())
+    except (ValueError, OverflowError):  # Python's dates end with the year 9999
+        return list(values.cast(pa.string()).to_pylist())

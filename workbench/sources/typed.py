@@ -1,0 +1,135 @@
+"""Data that brings its own types: Parquet files, and pandas, Polars and Arrow tables."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from workbench.core.errors import ReadError, SqlError
+from workbench.core.readings import Reading
+from workbench.core.storage import InMemory, ParquetFile, Storage, stamp_of
+from workbench.core.table import UNREADABLE, Column, Note, distinct_names
+from workbench.core.types import STRING
+from workbench.core.words import listing
+from workbench.engines import duck, spool
+from workbench.sources import limits
+from workbench.sources.grid import text_column
+from workbench.sources.table import Table
+from workbench.sparksql.tree import Sql, clause, expr, listed, source
+
+
+def read_parquet(path: Path) -> Table:
+    import pyarrow.parquet as pq
+
+    stamp = stamp_of(path)
+    try:
+        with path.open("rb") as file:
+            stored = pq.ParquetFile(file)
+            schema, rows = stored.schema_arrow, stored.metadata.num_rows
+            # DuckDB would read very wide decimals as doubles, and durations as plain numbers.
+            if any(_too_wide(field.type) or pa.types.is_duration(field.type) for field in schema):
+                return read_frame(stored.read(), path.name)
+        return _table(path.name, schema.names, ParquetFile(path, len(schema), stamp), rows)
+    except (pa.ArrowException, SqlError, OSError) as error:
+        raise ReadError(f"{path.name} is damaged, or not a Parquet file ({error}).") from None
+
+
+def read_frame(data: Any, name: str = "table") -> Table:
+    pandas = sys.modules.get("pandas")
+    mixed: set[int] = set()
+    if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
+        data = _from_pandas(pandas.DataFrame(data), mixed)
+    elif type(data).__module__.startswith("polars"):
+        data = data.lazy().collect().to_arrow()
+    elif hasattr(data, "__arrow_c_stream__") or isinstance(data, pa.RecordBatch):
+        data = pa.table(data)
+    else:
+        raise ReadError(f"Cannot read a {type(data).__name__}. Give a path, a URL, or a pandas, Polars or Arrow table.")
+    for n, field in enumerate(data.schema):
+        if _too_wide(field.type):
+            mixed.add(n)
+        if (plain := _plain_type(field.type)) != field.type:
+            data = data.set_column(n, field.name, data[n].cast(plain))
+    return _table(name, data.column_names, InMemory.of(data), data.num_rows, mixed)
+
+
+def _too_wide(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_decimal(kind) and kind.precision > 38)
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return _plain_type(kind.value_type)
+    if pa.types.is_null(kind) or _too_wide(kind):
+        return pa.string()
+    if pa.types.is_decimal(kind):
+        return pa.decimal128(kind.precision, kind.scale)
+    return pa.float32() if pa.types.is_float16(kind) else kind
+
+
+def _from_pandas(frame: Any, mixed: set[int]) -> pa.Table:
+    """Columns of mixed values become text, to be read like a file's. Their positions are added to `mixed`."""
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    arrays = []
+    for n in range(frame.shape[1]):
+        series = frame.iloc[:, n]
+        kinds = {type(value) for value in series.dropna()} if series.dtype == object else set()
+        try:
+            if len(kinds) > 1:  # Arrow would quietly turn some of them into the others' type
+                raise TypeError
+            array = pa.array(series, from_pandas=True)
+            if isinstance(array.type, pa.ExtensionType):
+                raise TypeError
+        except (pa.ArrowException, TypeError, ValueError, OverflowError):
+            mixed.add(n)
+            array = text_column([None if gap else str(value) for value, gap in zip(series, series.isna(), strict=True)])
+        arrays.append(array)
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
+    return pa.Table.from_arrays(arrays, names)
+
+
+def _table(name: str, given: list[str], storage: Storage, rows: int, as_text: set[int] | None = None) -> Table:
+    if not given:
+        raise ReadError(f"{name} has no columns.")
+    limits.too_many_columns(len(given), name)
+    names = distinct_names(given)
+    columns = tuple(
+        Column(names[n], STRING, text_at=n, reading=Reading()) if n in (as_text or ()) else Column(names[n], kind, n)
+        for n, kind in enumerate(duck.stored_types(storage))
+    )
+    changes = [f"{old.strip() or 'a column with no name'} is {new}" for old, new in zip(given, names, strict=True) if old.strip() != new]
+    notes = (Note("renamed", f"Renamed, so that each column has a name of its own: {listing(changes)}."),) if changes else ()
+    return _with_unreadable(Table(name, columns, storage, rows, notes))
+
+
+def _with_unreadable(table: Table) -> Table:
+    """Puts the text in DQ_Unreadable back into the cells that it came from."""
+    carrier = table.find(UNREADABLE)
+    if carrier is None or carrier.type != STRING or carrier.value_at is None:
+        return table
+    notes, stored = Sql(f"c{carrier.value_at}"), source(table.storage)
+    keys = "CASE WHEN json_valid({0}) AND json_type({0}) = 'OBJECT' THEN json_keys({0}) ELSE [NULL] END"
+    query = clause(f"SELECT key, count(*) FROM (SELECT unnest({keys}) AS key FROM {{1}} WHERE {{0}} <> '') GROUP BY key", notes, stored)
+    counts = dict(duck.fetch_rows(query))
+    if not counts.keys() <= set(table.names):
+        return table  # not ours, or its columns were renamed: it stays in view rather than being lost
+    width, spoilt = len(table.columns), [column for column in table.columns if column.name in counts]
+
+    def texts() -> Iterator[Sql]:
+        for column in spoilt:
+            pointer = "/" + column.name.replace("~", "~0").replace("/", "~1")
+            template = "CASE WHEN {0} IS NULL AND {1} <> '' THEN json_extract_string({1}, {2}) END"
+            yield expr(STRING, template, Sql(f"c{column.value_at}"), notes, pointer)
+
+    storage = table.storage
+    if spoilt:
+        storage, _ = spool.keep(
+            piece.rename_columns([f"c{n}" for n in range(piece.num_columns)])
+            for piece in duck.stream(clause("SELECT * EXCLUDE (r), {} FROM {}", listed(texts()), stored))
+        )
+    restored = {c.name: replace(c, text_at=width + n, unreadable=counts[c.name]) for n, c in enumerate(spoilt)}
+    return table.changed(storage=storage, columns=tuple(restored.get(c.name, c) for c in table.columns if c is not carrier))

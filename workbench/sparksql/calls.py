@@ -1,0 +1,140 @@
+"""Function calls, aggregates and windows."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from workbench.core.errors import SqlError, suggestion
+from workbench.sparksql.compare import condition
+from workbench.sparksql.dispatch import translate, translates
+from workbench.sparksql.functions import aggregates, arrays, dates, encodings, logic, matching, numbers, text  # noqa: F401
+from workbench.sparksql.functions.registry import AGGREGATES, FUNCTIONS, RANKINGS, Aggregation, Call, Window
+from workbench.sparksql.parse import understood
+from workbench.sparksql.queries import sort_key
+from workbench.sparksql.scope import Scope
+from workbench.sparksql.tree import Literal, Sql, clause, first_of, is_null, when
+from workbench.sparksql.values import Value, junk_of
+
+# Spark's functions that DuckDB cannot answer faithfully, with what to use in their place.
+_ELSEWHERE = {
+    "hash": "md5 or sha2(x, 256)", "xxhash64": "md5 or sha2(x, 256)", "crc32": "md5", "from_json": "get_json_object",
+    "json_tuple": "get_json_object", "to_number": "a cast after replace", "try_to_number": "try_cast after replace",
+    "rand": "a hash of the key, such as md5", "random": "a hash of the key, such as md5", "uuid": "row_number",
+    "monotonically_increasing_id": "row_number", "approx_count_distinct": "count(DISTINCT x)", "randn": "",
+    "to_json": "concat_ws", "from_csv": "split", "collate": "lower on both sides", "sentences": "split", "conv": "",
+    "parse_url": "regexp_extract", "xpath": "regexp_extract", "reflect": "", "java_method": "", "stack": "UNION ALL",
+    "inline": "explode", "input_file_name": "", "typeof": "", "parse_json": "get_json_object", "shuffle": "",
+    "explode": "it as a column of SELECT", "encode": "", "current_user": "", "grouping_id": "grouping",
+}  # fmt: skip
+_KEYWORD_CALLS = {
+    exp.Substring: ("substring", "this", "start", "length"),
+    exp.StrPosition: ("locate", "substr", "this", "position"),
+    exp.Overlay: ("overlay", "this", "expression", "from_", "for_"),
+    exp.RegexpLike: ("rlike", "this", "expression"),
+    exp.DPipe: ("concat", "this", "expression"),
+    exp.CurrentDate: ("current_date",),
+    exp.CurrentTimestamp: ("current_timestamp",),
+}
+
+
+@translates(*_KEYWORD_CALLS)
+def _keyword_call(node: exp.Expr, scope: Scope) -> Value:
+    name, *keys = _KEYWORD_CALLS[type(node)]
+    return FUNCTIONS[name](Call(name, [node.args[key] for key in keys if node.args.get(key)], scope))
+
+
+@translates(exp.Trim)
+def _trim(node: exp.Trim, scope: Scope) -> Value:
+    name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(node.args.get("position") or "", "trim")
+    return FUNCTIONS[name](Call(name, [part for part in (node.expression, node.this) if part], scope))
+
+
+@translates(exp.Extract)
+def _extract(node: exp.Extract, scope: Scope) -> Value:
+    return FUNCTIONS["date_part"](Call("extract", [exp.Literal.string(node.name), node.expression], scope))
+
+
+@translates(exp.Anonymous, exp.Any, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup, exp.Window)
+def _call(node: exp.Expr, scope: Scope) -> Value:
+    wrappers: dict[type[exp.Expr], exp.Expr] = {}
+    while isinstance(node, exp.Filter | exp.IgnoreNulls | exp.RespectNulls | exp.WithinGroup | exp.Window):
+        wrappers[type(node)], node = node, node.this
+    if isinstance(node, exp.Any) and isinstance(node.this, exp.Paren):
+        name, nodes = "any", [node.this.this]
+    elif isinstance(node, exp.Anonymous):
+        name, nodes = node.name.lower(), node.expressions
+    else:
+        raise SqlError("OVER and FILTER follow an aggregate, and ANY (subquery) is not Spark SQL: use IN or EXISTS.")
+    if name in AGGREGATES or name in RANKINGS:
+        return _aggregate(name, nodes, wrappers, scope)
+    if name not in FUNCTIONS:
+        raise _unknown(name)
+    if wrappers:
+        raise SqlError(f"{name} works on one row, so it takes no OVER or FILTER.")
+    return FUNCTIONS[name](Call(name, nodes, scope))
+
+
+def _unknown(name: str) -> SqlError:
+    if name in _ELSEWHERE:
+        instead = f"Use {_ELSEWHERE[name]}, or" if _ELSEWHERE[name] else "Use"
+        return SqlError(f"{name} cannot run on DuckDB as it does in Spark. {instead} the Spark engine.")
+    hint = suggestion(name, [*FUNCTIONS, *AGGREGATES, *RANKINGS])
+    return SqlError(f"There is no function {name} on DuckDB.{hint} Spark's rarer functions need the Spark engine.")
+
+
+def _aggregate(name: str, nodes: list[exp.Expr], wrappers: dict[type[exp.Expr], exp.Expr], scope: Scope) -> Value:
+    over = wrappers.get(exp.Window) or (exp.Window() if scope.over_table and name in AGGREGATES else None)
+    if over is None and name in RANKINGS:
+        raise SqlError(f"{name} needs a window, as in {name}(…) OVER (ORDER BY id).")
+    if over is not None and not scope.windows_allowed:
+        raise SqlError("A window cannot stand in WHERE or in another window. Put it in a subquery.")
+    inner = replace(scope, windows_allowed=False) if over is not None else scope.ungrouped
+    if inner is None:
+        raise SqlError(f"The aggregate {name} cannot stand here. Put it in a subquery, or add OVER ().")
+    unique = len(nodes) == 1 and isinstance(nodes[0], exp.Distinct)
+    nodes = nodes[0].expressions if unique else nodes
+    if nodes and isinstance(nodes[-1], exp.IgnoreNulls):
+        nodes, wrappers = [*nodes[:-1], nodes[-1].this], wrappers | {exp.IgnoreNulls: nodes[-1]}
+    only = condition(translate(wrappers[exp.Filter].expression.this, inner)) if exp.Filter in wrappers else None
+    window, sorted_by = _window(over, inner) if over is not None else (None, [])
+    within = wrappers[exp.WithinGroup].expression.expressions if exp.WithinGroup in wrappers else []
+    call = Aggregation(name, nodes, inner, unique, exp.IgnoreNulls in wrappers, only and only.sql, window, within)
+    result = (AGGREGATES.get(name) or RANKINGS[name])(call)
+    if window is None:
+        return result
+    # Other rows are judged without an unreadable cell, but its own row is not let through.
+    own = junk_of([*sorted_by, *call.used, *([only] if only else [])])
+    if own is not None:
+        result = Value(when(is_null(own), result.sql), first_of([own, result.junk]))
+    counts_key = name == "count" and window.keys and not (window.order or unique or only) and call.counts_rows
+    scope.windows_read.append((result.sql, window.keys if counts_key else None))
+    scope.reads.append(result)
+    scope.context.reorders_rows = True
+    return result
+
+
+def _window(node: exp.Expr, scope: Scope) -> tuple[Window, list[Value]]:
+    understood(node, "this", "partition_by", "order", "spec", "alias", "over")
+    args = node.args
+    if name := node.alias.lower():
+        if name not in scope.windows:
+            raise SqlError(f"There is no window named {name}.")
+        args = scope.windows[name].args | {key: value for key, value in args.items() if value}
+    keys = [part for item in args.get("partition_by") or () for part in translate(item, scope).key]
+    ordered = args["order"].expressions if args.get("order") else []
+    values = [translate(item.this, scope) for item in ordered]
+    order = [sort_key(*pair) for pair in zip(ordered, values, strict=True)]
+    frame, by_rows = Sql(""), False
+    if spec := args.get("spec"):
+        understood(spec, "kind", "start", "start_side", "end", "end_side")
+        by_rows = spec.text("kind").upper() == "ROWS"
+        bounds = (_bound(spec, end, scope) for end in ("start", "end"))
+        frame = clause(f"{'ROWS' if by_rows else 'RANGE'} BETWEEN {{}} AND {{}}", *bounds)
+    return Window([key for key in keys if not isinstance(key, Literal)], order, frame, by_rows), values
+
+
+def _bound(spec: exp.Expr, end: str, scope: Scope) -> Sql:
+    size, side = spec.args.get(end) or "CURRENT ROW", "FOLLOWING" if spec.text(f"{end}_side").upper() == "FOLLOWING" else "PRECEDING"
+    if isinstance(size, str):
+        return Sql(f"UNBOUNDED {side}" if size.upper() == "UNBOUNDED" else "CURRENT ROW")
+    return clause(f"{{}} {side}", translate(size, scope).sql)

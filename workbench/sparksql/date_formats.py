@@ -1,0 +1,118 @@
+"""Spark's date patterns, such as dd/MM/yyyy, for reading and for writing."""
+
+import re
+from dataclasses import dataclass
+
+from workbench.core.errors import SqlError
+from workbench.core.types import STRING, TIMESTAMP, TIMESTAMP_TZ
+from workbench.sparksql.tree import Sql, expr, first_of, listed, literal, matches, plain_cast, when
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+SHORT_MONTHS = f"(?i:{'|'.join(month[:3] for month in _MONTHS)})"
+LONG_MONTHS = f"(?i:{'|'.join(_MONTHS)})"
+_ONE_OR_TWO, _TWO = r"\d\d?", r"\d\d"
+_PIECE = re.compile(r"(?s)'((?:[^']|'')*)'|([A-Za-z])\2*|.")
+
+# For each run of letters: the text that it accepts, and the code for strptime and strftime.
+_FIELDS = {
+    "yyyy": (r"\d{4}", "%Y"), "yyy": (r"\d{3,4}", "%Y"), "yy": (_TWO, "%y"), "y": (r"\d{1,4}", "%Y"),
+    "M": (_ONE_OR_TWO, "%-m"), "MM": (_TWO, "%m"), "MMM": (SHORT_MONTHS, "%b"), "MMMM": (LONG_MONTHS, "%B"),
+    "d": (_ONE_OR_TWO, "%-d"), "dd": (_TWO, "%d"), "D": (r"\d{1,3}", "%-j"), "DDD": (r"\d{3}", "%j"),
+    "H": (_ONE_OR_TWO, "%-H"), "HH": (_TWO, "%H"), "h": (_ONE_OR_TWO, "%-I"), "hh": (_TWO, "%I"),
+    "m": (_ONE_OR_TWO, "%-M"), "mm": (_TWO, "%M"), "s": (_ONE_OR_TWO, "%-S"), "ss": (_TWO, "%S"),
+    "a": ("(?i:am|pm)", "%p"),
+}  # fmt: skip
+_OFFSETS = {
+    "X": r"(Z|[+-]\d\d(\d\d)?)", "XX": r"(Z|[+-]\d{4})", "XXX": r"(Z|[+-]\d\d:\d\d)", "Z": r"[+-]\d{4}",
+    "xx": r"[+-]\d{4}", "xxx": r"[+-]\d\d:\d\d",
+}  # fmt: skip
+_WRITTEN_ONLY = {"E": "%a", "EE": "%a", "EEE": "%a", "EEEE": "%A"}
+_MISTAKES = {"Y": "yyyy", "DD": "dd", "%": "letters, as in dd/MM/yyyy"}
+
+
+@dataclass(frozen=True)
+class Format:
+    shape: str
+    codes: str
+    letters: frozenset[str]
+
+
+def _pieces(pattern: str) -> list[tuple[bool, str]]:
+    """Runs of pattern letters (True), and literal text."""
+    pieces = []
+    for found in _PIECE.finditer(pattern):
+        if found[0] in ("'", "[", "]", "{", "}", "#", "%"):
+            raise _unknown(pattern, found[0])
+        quoted = found[1]
+        pieces.append((bool(found[2]), found[0] if quoted is None else quoted.replace("''", "'") or "'"))
+    return pieces
+
+
+def _unknown(pattern: str, letters: str) -> SqlError:
+    meant = _MISTAKES.get(letters) or _MISTAKES.get(letters[0])
+    remedy = f"Use {meant}." if meant else "Use the letters y, M, d, H, h, m, s, S, a and X, or the Spark engine."
+    return SqlError(f"{letters} in the date pattern '{pattern}' is not supported. {remedy}")
+
+
+def compiled(pattern: str) -> Format:
+    shape, codes, letters = "", "", set()
+    for is_field, text in _pieces(pattern):
+        if not is_field:
+            piece = f"(?i:{re.escape(text)})".replace("\\ ", " "), text.replace("%", "%%")
+        elif text in _FIELDS:
+            piece = _FIELDS[text]
+        elif text in _OFFSETS:
+            piece = _OFFSETS[text], "%z"
+        elif text[0] == "S" and len(text) <= 9:
+            piece = rf"\d{{1,{len(text)}}}", "%f" if len(text) <= 6 else "%n"
+        else:
+            raise _unknown(pattern, text)
+        shape, codes = shape + piece[0], codes + piece[1]
+        letters |= {text} if is_field else set()
+    return Format(shape, codes, frozenset(letters))
+
+
+def _variants(pattern: str) -> list[str]:
+    """The pattern with and without each of its [optional] sections."""
+    optional = re.search(r"\[([^\[\]]*)\]", pattern)
+    if not optional or pattern.count("[") > 5:
+        return [pattern]
+    before, after = pattern[: optional.start()], pattern[optional.end() :]
+    return list(dict.fromkeys(_variants(before + optional[1] + after) + _variants(before + after)))
+
+
+def read_timestamp(text: Sql, pattern: str) -> Sql:
+    """NULL where the text does not fit the pattern exactly, or names a day that does not exist."""
+    result = first_of(_read(text, compiled(variant)) for variant in _variants(pattern))
+    assert result is not None
+    return result
+
+
+def _read(text: Sql, form: Format) -> Sql:
+    source, codes = text, form.codes
+    if "%z" in codes:
+        source = expr(STRING, "regexp_replace({}, 'Z$', '+00:00')", text)
+    if "%y" not in codes.lower():
+        source, codes = expr(STRING, "'1970 ' || {}", source), "%Y " + codes
+    if form.letters & {"h", "hh"} and "a" not in form.letters:
+        source, codes = expr(STRING, "{} || ' AM'", source), codes + " %p"
+    moment = plain_cast(expr(TIMESTAMP_TZ, "try_strptime({}, {})", source, codes), TIMESTAMP)
+    if "yy" in form.letters:  # Spark's two-digit years are all in this century
+        moment = expr(TIMESTAMP, "{0} + to_years(if(year({0}) < 2000, 100, 0))", moment)
+    return when(matches(text, form.shape), moment)
+
+
+def write_timestamp(moment: Sql, pattern: str) -> Sql:
+    def part(is_field: bool, text: str) -> Sql:
+        if not is_field:
+            return literal(text)
+        if text[0] == "S" and len(text) <= 9:
+            return expr(STRING, "rpad(strftime({}, '%f'), {}, '0')", moment, len(text))
+        if text in ("Q", "q"):
+            return expr(STRING, "CAST(quarter({}) AS VARCHAR)", moment)
+        if text not in _FIELDS and text not in _WRITTEN_ONLY:
+            raise _unknown(pattern, text)
+        return expr(STRING, "strftime({}, {})", moment, _WRITTEN_ONLY.get(text) or _FIELDS[text][1])
+
+    parts = [part(*piece) for piece in _pieces(pattern)] or [literal("")]
+    return when(Sql("{} IS NOT NULL", (moment,)), listed(parts, " || ").as_type(STRING))

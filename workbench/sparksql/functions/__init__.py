@@ -1,0 +1,1 @@
+"""The allowlist of functions, a family to a module."""

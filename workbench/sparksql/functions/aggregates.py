@@ -1,0 +1,206 @@
+"""Aggregates, which also work over windows, and the functions that need a window."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+
+from workbench.core import types
+from workbench.core.errors import SqlError
+from workbench.core.types import BIGINT, BOOLEAN, DOUBLE, INT, STRING, array_of, decimal
+from workbench.sparksql.arithmetic import quotient
+from workbench.sparksql.compare import alike
+from workbench.sparksql.dispatch import translate
+from workbench.sparksql.functions.registry import AGGREGATES, RANKINGS, Aggregate, Aggregation
+from workbench.sparksql.queries import sort_key
+from workbench.sparksql.relations import order_by
+from workbench.sparksql.scope import SortKey
+from workbench.sparksql.tree import NULL, Sql, all_of, clause, expr, holds, is_null, listed, literal, plain_cast, when
+from workbench.sparksql.values import Value, junk_of
+
+_STATISTICS = {
+    "stddev": "stddev_samp", "std": "stddev_samp", "stddev_samp": "stddev_samp", "stddev_pop": "stddev_pop",
+    "variance": "var_samp", "var_samp": "var_samp", "var_pop": "var_pop",
+}  # fmt: skip
+
+
+def aggregate(names: str, signature: str) -> Callable[[Callable[..., Sql]], None]:
+    """Declares an aggregate of values. It leaves unreadable cells out, and is unreadable if nothing else is left."""
+
+    def register(build: Callable[..., Sql]) -> None:
+        def apply(call: Aggregation) -> Value:
+            result = build(call, *call.arguments(signature))
+            if (junk := junk_of(call.used)) is None:
+                return Value(result)
+            skipped = replace(call, distinct=False).of(STRING, "min", junk)
+            call.scope.context.skipped.append(skipped)
+            return Value(result, when(is_null(result), skipped))
+
+        AGGREGATES.update(dict.fromkeys(names.split(), apply))
+
+    return register
+
+
+def _of_cells(names: str, table: dict[str, Aggregate] = AGGREGATES) -> Callable[[Aggregate], None]:
+    """Declares one that counts or picks whole cells, unreadable ones too."""
+    return lambda build: table.update(dict.fromkeys(names.split(), build))
+
+
+@_of_cells("count")
+def _count(call: Aggregation) -> Value:
+    if call.counts_rows and not call.distinct:
+        return Value(call.of(BIGINT, "count"))
+    values = call.values(1)
+    keys = [part for value in values for part in value.key] if call.distinct else [literal(1)]
+    counted = keys[0] if len(keys) == 1 else expr(BIGINT, "row({})", listed(keys))
+    return Value(call.of(BIGINT, "count", when(all_of(holds("NOT {}", value.blank) for value in values), counted)))
+
+
+@aggregate("count_if", "boolean")
+def _count_if(call: Aggregation, test: Sql) -> Sql:
+    return call.of(BIGINT, "count", when(test, literal(1)))
+
+
+@aggregate("sum try_sum", "number")
+def _sum(call: Aggregation, number: Sql) -> Sql:
+    kind = number.type
+    total = BIGINT if kind.is_integer else DOUBLE if kind.is_floating else decimal(kind.precision + 10, kind.scale)
+    return plain_cast(call.of(total, "sum", number), total)
+
+
+@aggregate("avg mean try_avg", "number")
+def _mean(call: Aggregation, number: Sql) -> Sql:
+    kind = number.type
+    if not kind.is_decimal:
+        return call.of(DOUBLE, "avg", number)
+    total, count = call.of(decimal(38, kind.scale), "sum", number), call.of(BIGINT, "count", number)
+    return quotient(total, count, decimal(kind.precision + 4, kind.scale + 4))
+
+
+@aggregate("min max", "any")
+def _extreme(call: Aggregation, value: Sql) -> Sql:
+    return call.of(value.type, call.name, value)
+
+
+@aggregate(" ".join(_STATISTICS), "double")
+def _spread(call: Aggregation, number: Sql) -> Sql:
+    # DuckDB stops at an infinity or a NaN, where Spark answers NaN.
+    finite = when(holds("isfinite({})", number), number)
+    odd = call.of(BOOLEAN, "bool_or", holds("NOT isfinite({})", number))
+    return when(odd, literal(float("nan")), call.of(DOUBLE, _STATISTICS[call.name], finite))
+
+
+@aggregate("corr covar_pop covar_samp", "double double")
+def _paired(call: Aggregation, a: Sql, b: Sql) -> Sql:
+    return expr(DOUBLE, "nullif({}, 'NaN')" if call.name == "corr" else "{}", call.of(DOUBLE, call.name, a, b))
+
+
+@aggregate("bool_and every bool_or any some", "boolean")
+def _logical(call: Aggregation, test: Sql) -> Sql:
+    return call.of(BOOLEAN, "bool_and" if call.name in ("bool_and", "every") else "bool_or", test)
+
+
+def _share(share: Sql) -> Sql:
+    value = getattr(share, "value", None)
+    if not isinstance(value, int | float | Decimal) or not 0 <= value <= 1:
+        raise SqlError("A percentile is one number from 0 to 1, written out.")
+    return literal(float(value))
+
+
+@aggregate("median percentile", "double number?")
+def _percentile(call: Aggregation, number: Sql, share: Sql | None = None) -> Sql:
+    return call.of(DOUBLE, "quantile_cont", number, _share(share or literal(0.5)))
+
+
+@aggregate("percentile_approx approx_percentile", "any number int!?")
+def _nearest_percentile(call: Aggregation, value: Sql, share: Sql, accuracy: int = 0) -> Sql:
+    """Exact, which is within any accuracy that is asked for."""
+    return call.of(value.type, "quantile_disc", value, _share(share))
+
+
+@aggregate("percentile_cont percentile_disc", "number")
+def _ordered_percentile(call: Aggregation, share: Sql) -> Sql:
+    if len(call.within) != 1:
+        raise SqlError(f"Write {call.name}(0.5) WITHIN GROUP (ORDER BY amount).")
+    number, sign = call.argument(call.within[0].this, "double"), -1 if call.within[0].args.get("desc") else 1
+    found = call.of(DOUBLE, call.name.replace("percentile", "quantile"), expr(DOUBLE, "{} * {}", number, sign), _share(share))
+    return expr(DOUBLE, "{} * {}", found, sign)
+
+
+@aggregate("mode", "any")
+def _mode(call: Aggregation, value: Sql) -> Sql:
+    return call.of(value.type, "mode", value, order=call.row_order)
+
+
+@aggregate("max_by min_by", "any any")
+def _by(call: Aggregation, value: Sql, key: Sql) -> Sql:
+    return call.of(value.type, f"arg_{call.name[:3]}_null", value, key)
+
+
+@aggregate("collect_list array_agg collect_set", "any")
+def _collect(call: Aggregation, value: Sql) -> Sql:
+    kind = array_of(value.type)
+    if call.name == "collect_set" or call.distinct:
+        items = expr(kind, "list_sort({})", replace(call, distinct=True).of(kind, "list", value))
+    else:
+        items = call.of(kind, "list", value, order=call.row_order)
+    return expr(kind, "coalesce(list_filter({}, lambda item: item IS NOT NULL), [])", items)
+
+
+@aggregate("listagg string_agg", "string text!?")
+def _list_text(call: Aggregation, text: Sql, between: str = "") -> Sql:
+    order = [sort_key(ordered, translate(ordered.this, call.scope)) for ordered in call.within]
+    order = (order or [SortKey(text)]) if call.distinct else order + call.row_order
+    return call.of(STRING, "string_agg", text, between, order=order)
+
+
+@_of_cells("first first_value last last_value any_value")
+def _first_or_last(call: Aggregation) -> Value:
+    value, *skip = call.values(1, 2)
+    if call.skips_blanks or (skip and skip[0].constant):
+        call = replace(call, only=all_of([holds("NOT {}", value.blank), call.only or literal(True)]))
+    word = "last" if call.name.startswith("last") else "first"
+    if call.window is None:
+        return value.through(lambda part: call.of(part.type, word, part, order=call.row_order))
+    return _picked(call, value, f"{word}_value")
+
+
+def _picked(call: Aggregation, value: Value, function: str, *extra: Sql) -> Value:
+    """A cell from another row of the window. It travels in a struct, so that a blank is not taken for no row."""
+    assert call.window is not None
+    over = call.window.over(call.scope.order if call.window.by_rows else ())
+    if function in ("lag", "lead"):
+        over, order = call.window.over(call.scope.order), Sql("")
+    else:
+        order = Sql("") if call.window.by_rows else order_by(call.row_order)
+
+    def pick(part: Sql) -> Sql:
+        if call.only is None:
+            return expr(part.type, f"{function}({{}} {{}}) {{}}", listed([part, *extra]), order, over)
+        boxed = when(call.only, expr(part.type, "struct_pack(cell := {})", part))
+        return expr(part.type, f"({function}({{}} {{}} IGNORE NULLS) {{}}).cell", listed([boxed, *extra]), order, over)
+
+    return value.through(pick)
+
+
+@_of_cells("lag lead nth_value", RANKINGS)
+def _neighbour(call: Aggregation) -> Value:
+    value, *rest = call.values(2 if call.name == "nth_value" else 1, 3)
+    distance = literal(call.argument(call.nodes[1], "int!") if rest else 1)
+    if call.skips_blanks:
+        call = replace(call, only=holds("NOT {}", value.blank))
+    if len(rest) < 2:
+        return _picked(call, value, call.name, distance)
+    value, default = alike([value, rest[1]])
+    found = _picked(call, value, call.name, distance)
+    missing = is_null(_picked(call, Value(literal(1)), call.name, distance).sql)
+    call.used.append(default)
+    return Value(when(missing, default.sql, found.sql), found.junk)
+
+
+@_of_cells("row_number rank dense_rank percent_rank cume_dist ntile", RANKINGS)
+def _rank(call: Aggregation) -> Value:
+    assert call.window is not None
+    buckets = call.arguments("int!" if call.name == "ntile" else "")
+    over = call.window.over(call.scope.order if call.name in ("row_number", "ntile") else ())
+    kind = DOUBLE if call.name in ("percent_rank", "cume_dist") else INT
+    return Value(plain_cast(expr(kind, f"{call.name}({{}}) {{}}", listed(map(literal, buckets)), over), kind))

@@ -1,0 +1,154 @@
+"""LIKE and regular expressions."""
+
+import re
+
+from sqlglot import exp
+
+from workbench.core.errors import SqlError
+from workbench.core.types import INT, STRING, array_of
+from workbench.sparksql import patterns
+from workbench.sparksql.compare import connect, negate
+from workbench.sparksql.dispatch import translates
+from workbench.sparksql.functions.registry import Call, function, special, unless_null
+from workbench.sparksql.functions.text import lower
+from workbench.sparksql.scope import Scope
+from workbench.sparksql.tree import Literal, Sql, all_of, expr, holds, literal, plain_cast, when
+from workbench.sparksql.values import Value
+
+STRINGS = array_of(STRING)
+
+
+@translates(exp.Like, exp.ILike, exp.Escape)
+def _like_operator(node: exp.Expr, scope: Scope) -> Value:
+    escape = [node.expression] if isinstance(node, exp.Escape) else []
+    node = node.this if escape else node
+    right, options = node.expression, [node.expression]
+    if isinstance(right, exp.Any | exp.All):
+        options = right.this.expressions or [right.this]
+    tests = [_like(Call(node.key, [node.this, option, *escape], scope)) for option in options]
+    tests = [negate(test) if node.args.get("negate") else test for test in tests]
+    return connect("OR" if isinstance(right, exp.Any) else "AND", tests)
+
+
+@special("like ilike")
+def _like(call: Call) -> Value:
+    text, pattern, escape = [*call.arguments("string string text!?"), "\\"][:3]
+    written = pattern.value if isinstance(pattern, Literal) else None
+    if len(escape) != 1:
+        raise SqlError("ESCAPE takes one character.")
+    if written and any(found not in ("%", "_", escape) for found in re.findall(f"(?s){re.escape(escape)}(.?)", written)):
+        raise SqlError(f"In LIKE, {escape} can only stand before %, _ or itself. For a regular expression use RLIKE.")
+    if call.name == "ilike":
+        text, pattern = lower(text), lower(pattern) if written is None else literal(written.lower())
+    if written is not None and escape not in written:  # DuckDB has quick ways with a plain pattern
+        return call.result(holds("{} LIKE {}", text, pattern))
+    return call.result(holds("{} LIKE {} ESCAPE {}", text, pattern, escape))
+
+
+@function("rlike regexp regexp_like", "string pattern!")
+def _rlike(text: Sql, java: str) -> Sql:
+    return all_of(
+        holds("regexp_matches({}, {})" if wanted else "NOT regexp_matches({}, {})", text, pattern)
+        for pattern, wanted in patterns.requirements(java)
+    )
+
+
+def _repeatable(java: str) -> patterns.Pattern:
+    pattern = patterns.translate(java)
+    if pattern.matches_nothing and not (java.startswith("^") and "|" not in java):
+        raise SqlError(
+            "This pattern can match zero characters, which DuckDB counts differently from Spark. "
+            "Write + in place of *, or \\\\| for the sign |, or use the Spark engine."
+        )
+    return pattern
+
+
+def _group(pattern: patterns.Pattern, group: int) -> int:
+    if not 0 <= group < len(pattern.groups):
+        raise SqlError(f"The pattern has no group {group}. Put brackets round a part, or give 0 for the whole match.")
+    if pattern.groups[group] > 9:
+        raise SqlError("Only the first nine groups of a pattern can be used on DuckDB. Write (?:…) for the others.")
+    return pattern.groups[group]
+
+
+def _without_line_end(found: Sql, text: Sql, pattern: patterns.Pattern, group: int) -> Sql:
+    """What was matched, less the final line break that stood in for `$`."""
+    if not pattern.line_ends or (group and not pattern.ends_inside_group):
+        return found
+    if group:
+        raise SqlError("On DuckDB, put $ after the group that is extracted, not inside it.")
+    for end in pattern.line_ends:
+        size = expr(INT, "length(regexp_extract({}, {}, {}))", text, pattern.re2, end)
+        found = expr(STRING, "left({0}, length({0}) - {1})", found, size)
+    return found
+
+
+@function("regexp_extract", "string pattern! int!?")
+def _extract(text: Sql, java: str, group: int = 1) -> Sql:
+    pattern = patterns.translate(java)
+    found = expr(STRING, "regexp_extract({}, {}, {})", text, pattern.re2, _group(pattern, group))
+    return _without_line_end(found, text, pattern, group)
+
+
+@function("regexp_substr", "string pattern!")
+def _substr(text: Sql, java: str) -> Sql:
+    return expr(STRING, "nullif({}, '')", _extract(text, java, 0))
+
+
+@function("regexp_extract_all", "string pattern! int!?")
+def _extract_all(text: Sql, java: str, group: int = 1) -> Sql:
+    pattern = _repeatable(java)
+    if pattern.line_ends and (pattern.ends_inside_group or not group):
+        raise SqlError("On DuckDB, regexp_extract_all needs \\\\z in place of $.")
+    found = expr(STRINGS, "regexp_extract_all({}, {}, {})", text, pattern.re2, _group(pattern, group))
+    return expr(STRINGS, "list_transform({}, lambda found: coalesce(found, ''))", found)
+
+
+@function("regexp_count", "string pattern!")
+def _count(text: Sql, java: str) -> Sql:
+    return plain_cast(expr(INT, "len(regexp_extract_all({}, {}))", text, _repeatable(java).re2), INT)
+
+
+@function("regexp_instr", "string pattern!")
+def _instr(text: Sql, java: str) -> Sql:
+    before = f"^((?s:.*?))(?:{patterns.translate(java).re2})"
+    template = "CASE WHEN regexp_matches({0}, {1}) THEN length(regexp_extract({0}, {1}, 1)) + 1 ELSE 0 END"
+    return unless_null(plain_cast(expr(INT, template, text, before), INT), text)
+
+
+@function("regexp_replace", "string pattern! text!")
+def _replace(text: Sql, java: str, new: str) -> Sql:
+    pattern = _repeatable(java) if new else patterns.translate(java)
+
+    def piece(found: re.Match[str]) -> str:
+        if found[1]:
+            _without_line_end(text, text, pattern, int(found[1]))
+            if found[1] == "0" and pattern.line_ends:
+                raise SqlError("On DuckDB, $0 needs \\\\z in place of $ in the pattern.")
+            return f"\\{_group(pattern, int(found[1]))}"
+        if found[2] is None:
+            raise SqlError("In a replacement, $1 is a group. Write \\\\$ or \\\\\\\\ for the signs themselves.")
+        return found[2].replace("\\", "\\\\")
+
+    if any(end > 9 for end in pattern.line_ends):
+        raise SqlError("The pattern has too many groups for DuckDB. Write (?:…) for those that are not used.")
+    rewrite = re.sub(r"(?s)\$(\d)|\\(.)|[$\\]", piece, new) + "".join(f"\\{end}" for end in pattern.line_ends)
+    return expr(STRING, "regexp_replace({}, {}, {}, 'g')", text, pattern.re2, rewrite)
+
+
+@function("split", "string pattern! int!?")
+def _split(text: Sql, java: str, limit: int = -1) -> Sql:
+    if not java and limit <= 0:
+        return expr(STRINGS, "CASE WHEN {0} = '' THEN [''] ELSE string_split({0}, '') END", text)
+    pattern = _repeatable(java)
+    if pattern.line_ends or re.search(r"(?<![\[\\])\^|\\[AbB]", java):
+        raise SqlError("On DuckDB, the pattern of split cannot use ^, $ or \\\\b. Trim the text first.")
+    if re.fullmatch(r"[^\\.^$|?*+()\[\]{}]+|\\\W", java):
+        parts = expr(STRINGS, "string_split({}, {})", text, java.removeprefix("\\") or "\\")
+    else:
+        parts = expr(STRINGS, "string_split_regex({}, {})", text, pattern.re2)
+    if limit <= 0:
+        return parts
+    rest = expr(STRING, "regexp_replace({}, {}, '')", text, f"^(?:(?s:.*?)(?:{pattern.re2})){{{limit - 1}}}")
+    cut = expr(STRINGS, "list_append(list_slice({}, 1, {}), {})", parts, limit - 1, rest)
+    return when(holds("len({}) > {}", parts, limit), cut, parts)

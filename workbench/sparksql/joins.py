@@ -1,0 +1,163 @@
+"""The FROM clause: tables, subqueries, VALUES, joins and exploded arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from sqlglot import exp
+
+from workbench.core.errors import SqlError
+from workbench.core.types import BIGINT, INT
+from workbench.sparksql.compare import alike, condition, matching_keys
+from workbench.sparksql.dispatch import translate
+from workbench.sparksql.parse import located, understood
+from workbench.sparksql.relations import Relation, as_cell
+from workbench.sparksql.scan import Scan
+from workbench.sparksql.scope import Field, Scope, SortKey, fields_of
+from workbench.sparksql.tree import TRUE, Sql, all_of, clause, holds, listed, literal
+from workbench.sparksql.values import Value, chosen
+
+EXPLODES = ("explode", "explode_outer", "posexplode", "posexplode_outer")
+QueryTranslator = Callable[[exp.Expr, Scope], Relation]
+
+
+@dataclass(frozen=True)
+class Rows:
+    fields: list[Field]
+    order: list[SortKey]
+    item: Callable[[], Sql]
+    """Called last, when it is known which columns are read."""
+
+
+def rows_of(select: exp.Select, scope: Scope, query: QueryTranslator) -> Rows:
+    start = select.args.get("from_")
+    rows = _item(start.this, scope, query) if start else Rows([], [], lambda: Sql("(SELECT 1)"))
+    for join in select.args.get("joins") or ():
+        rows = _joined(rows, _item(join.this, scope, query), join, scope)
+    for lateral in select.args.get("laterals") or ():
+        if not (isinstance(lateral.this, exp.Anonymous) and lateral.this.name.lower() in EXPLODES):
+            raise SqlError("LATERAL VIEW works with explode and posexplode on DuckDB.")
+        outer = bool(lateral.args.get("outer"))
+        rows = exploded(rows, lateral.this, lateral.alias_column_names, scope, lateral.alias, outer=outer)
+    return rows
+
+
+def _item(node: exp.Expr, scope: Scope, query: QueryTranslator) -> Rows:
+    context = scope.context
+    understood(node, "this", "db", "catalog", "alias", "expressions")
+    if isinstance(node, exp.Table):
+        if not isinstance(node.this, exp.Identifier):
+            raise SqlError("FROM takes a table's name or a subquery. SQL here reads no files and calls no functions.")
+        name = ".".join(part.name for part in node.parts)
+        if name.lower() in scope.named_queries:
+            return _opened(scope.named_queries[name.lower()](), node, scope, node.alias or name)
+        try:
+            scan = Scan(context.table(name), context.alias())
+        except SqlError as error:
+            raise located(error, context.text, node) from None
+        fields = fields_of(scan, node.alias or name)
+        names = _aliases(node, [field.name for field in fields])
+        return Rows([replace(f, name=n) for f, n in zip(fields, names, strict=True)], [SortKey(scan.row)], scan.relation)
+    if isinstance(node, exp.Subquery):
+        return _opened(query(node.this, scope), node, scope, node.alias)
+    if isinstance(node, exp.Values):
+        return _opened(listed_rows(node, scope), node, scope, node.alias)
+    raise SqlError(f"{node.sql('spark')[:60]} cannot stand in FROM on DuckDB.")
+
+
+def _aliases(node: exp.Expr, names: list[str]) -> list[str]:
+    given = node.alias_column_names
+    if given and len(given) != len(names):
+        raise SqlError(f"{node.alias} names {len(given)} columns, but there are {len(names)}.")
+    return given or names
+
+
+def renamed(relation: Relation, node: exp.Expr) -> Relation:
+    return replace(relation, names=_aliases(node, relation.names))
+
+
+def _opened(relation: Relation, node: exp.Expr, scope: Scope, table: str) -> Rows:
+    rows = relation.opened(scope.context)
+    fields = [Field.of(*pair, table) for pair in zip(renamed(relation, node).names, rows.values, strict=True)]
+    return Rows(fields, rows.order, lambda: rows.item)
+
+
+def listed_rows(node: exp.Values, scope: Scope) -> Relation:
+    rows = [[translate(cell, scope) for cell in row.expressions or [row]] for row in node.expressions]
+    if len(set(map(len, rows))) > 1:
+        raise SqlError("Each row of VALUES must have the same number of values.")
+    columns = [alike(column) for column in zip(*rows, strict=True)]
+    tuples = [clause("({})", listed([literal(n), *(column[n].sql for column in columns)])) for n in range(len(rows))]
+    names = [f"col{n}" for n in range(1, len(columns) + 1)]
+    body = clause(f"FROM (VALUES {{}}) AS listed(r, {', '.join(names)})", listed(tuples))
+    values = [Value(Sql(name, type=column[0].type)) for name, column in zip(names, columns, strict=True)]
+    return Relation(names, values, [SortKey(Sql("r", type=BIGINT))], body)
+
+
+def _joined(left: Rows, right: Rows, join: exp.Join, scope: Scope) -> Rows:
+    understood(join, "this", "on", "side", "kind", "using", "method")
+    if join.method not in ("", "NATURAL"):
+        raise SqlError(f"{join.method} JOIN is not Spark SQL.")
+    scope.context.reorders_rows = True
+    shared = [name.name for name in join.args.get("using") or ()]
+    if join.method:
+        theirs = {field.name.lower() for field in right.fields if not field.qualified_only}
+        shared = [field.name for field in left.fields if field.name.lower() in theirs and not field.qualified_only]
+    keys = [(_using(left, name, scope), _using(right, name, scope)) for name in shared]
+    test = all_of(holds("{} = {}", *matching_keys(*pair)) for pair in keys)
+    if on := join.args.get("on"):
+        test = condition(translate(on, replace(scope, fields=left.fields + right.fields, joining=True))).sql
+    filtering = join.kind in ("SEMI", "ANTI")
+    word = join.kind if filtering else join.side or "INNER"
+
+    def item() -> Sql:
+        return clause(f"{{}} {word} JOIN {{}} ON {{}}", left.item(), right.item(), test)
+
+    if filtering:
+        return Rows(left.fields, left.order, item)
+    merged = [Field(name, partial(_merged, *pair, join.side)) for name, pair in zip(shared, keys, strict=True)]
+    lowered = {name.lower() for name in shared}
+    rest = [replace(f, qualified_only=True) if f.name.lower() in lowered else f for f in left.fields + right.fields]
+    return Rows(merged + rest, [replace(key, blanks_first=False) for key in left.order + right.order], item)
+
+
+def _using(rows: Rows, name: str, scope: Scope) -> Value:
+    side = Scope(scope.context, rows.fields)
+    if (value := side.find(name)) is None:
+        raise side.unknown(name)
+    return value
+
+
+def _merged(left: Value, right: Value, side: str) -> Value:
+    if side != "FULL":
+        return right if side == "RIGHT" else left
+    left, right = alike([left, right])
+    return as_cell(chosen([(Value(left.blank), right)], left))
+
+
+def exploded(rows: Rows, call: exp.Expr, names: list[str], scope: Scope, table: str = "", *, outer: bool) -> Rows:
+    """One row for each element. The new columns come last."""
+    if len(call.expressions) != 1:
+        raise SqlError(f"{call.name} takes one array.")
+    array = translate(call.expressions[0], replace(scope, fields=rows.fields))
+    if array.type.name != "array":
+        raise SqlError(f"{call.name} needs an array, such as split(text, ',') gives.")
+    scope.context.reorders_rows = True
+    alias, function = scope.context.alias(), call.name.lower()
+    at = Sql(f"{alias}.position", type=INT)
+    values = {"pos": Value(at), "col": Value(Sql(f"{alias}.element", type=array.type.items[0]))}
+    if not function.startswith("pos"):
+        del values["pos"]
+    if names and len(names) != len(values):
+        raise SqlError(f"{call.name} gives {len(values)} columns.")
+    select = "SELECT unnest({0}) AS element, CAST(generate_subscripts({0}, 1) - 1 AS INT) AS position"
+    elements = clause(f"LATERAL ({select}) AS {alias}", array.sql)
+    word = "LEFT" if outer or function.endswith("outer") else "INNER"
+    fields = [Field.of(name, value, table) for name, value in zip(names or values, values.values(), strict=True)]
+    return Rows(
+        rows.fields + fields,
+        [*rows.order, SortKey(at)],
+        lambda: clause(f"{{}} {word} JOIN {{}} ON {{}}", rows.item(), elements, TRUE),
+    )

@@ -1,0 +1,215 @@
+"""The typed tree that stands for SQL until an engine renders it.
+
+Templates are written by us. Whatever comes from a user enters as a `Literal`, and columns go by generated names,
+so nothing is ever pasted.
+"""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from workbench.core import types
+from workbench.core.errors import SqlError
+from workbench.core.storage import ParquetFile, Storage
+from workbench.core.types import BOOLEAN, Type
+
+MAX_LENGTH = 8_000_000
+CLAUSE = Type("clause")
+"""The type of whatever is not an expression."""
+
+_DUCKDB_TYPES = {
+    "string": "VARCHAR",
+    "null": "INTEGER",
+    "binary": "BLOB",
+    "months": "INTERVAL",
+    "timestamp_tz": "TIMESTAMPTZ",
+}
+
+
+@dataclass(frozen=True)
+class Sql:
+    template: str
+    parts: tuple[Sql, ...] = ()
+    type: Type = CLAUSE
+
+    @cached_property
+    def text(self) -> str:
+        """DuckDB's SQL. Every expression brings its own brackets, so templates need not mind precedence."""
+        if not self.parts:
+            return self.template
+        text = self.template.format(*(part.text for part in self.parts))
+        if len(text) > MAX_LENGTH:
+            raise SqlError("This is nested too deeply to run. Split it into several rules or queries.")
+        return text if self.type is CLAUSE else f"({text})"
+
+    def walk(self) -> Iterator[Sql]:
+        """Every node once, however often it is shared."""
+        seen, waiting = {id(self)}, [self]
+        while waiting:
+            yield (node := waiting.pop())
+            for part in node.parts:
+                if id(part) not in seen:
+                    seen.add(id(part))
+                    waiting.append(part)
+
+    def substitute(self, old: Sql, new: Sql) -> Sql:
+        if self == old:
+            return new
+        return replace(self, parts=tuple(part.substitute(old, new) for part in self.parts)) if self.parts else self
+
+    def as_type(self, kind: Type) -> Sql:
+        """The same SQL, known to be of another type."""
+        return replace(self, type=kind)
+
+
+@dataclass(frozen=True)
+class Literal(Sql):
+    value: Any = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Source(Sql):
+    """Stored cells. The engine opens these and nothing else."""
+
+    storage: Storage = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class Refusal(Sql):
+    """Stands for a value that may be passed around, but not used."""
+
+    @property
+    def text(self) -> str:
+        raise SqlError(self.template)
+
+
+def expr(kind: Type, template: str, *parts: Sql | str | int) -> Sql:
+    """An expression. Python's strings and integers become literals."""
+    return Sql(template, tuple(part if isinstance(part, Sql) else literal(part) for part in parts), kind)
+
+
+def clause(template: str, *parts: Sql | str | int) -> Sql:
+    return expr(CLAUSE, template, *parts)
+
+
+def holds(template: str, *parts: Sql | str | int) -> Sql:
+    return expr(BOOLEAN, template, *parts)
+
+
+def listed(parts: Iterable[Sql], between: str = ", ") -> Sql:
+    parts = tuple(parts)
+    return Sql(between.join(["{}"] * len(parts)), parts)
+
+
+def all_of(conditions: Iterable[Sql]) -> Sql:
+    conditions = list(dict.fromkeys(conditions))
+    return listed(conditions, " AND ").as_type(BOOLEAN) if conditions else TRUE
+
+
+def any_of(conditions: Iterable[Sql]) -> Sql:
+    conditions = list(dict.fromkeys(conditions))
+    return listed(conditions, " OR ").as_type(BOOLEAN) if conditions else FALSE
+
+
+def first_of(options: Iterable[Sql | None]) -> Sql | None:
+    """The first that is not NULL. None if there are no options."""
+    given = list(dict.fromkeys(option for option in options if option is not None))
+    if len(given) < 2:
+        return given[0] if given else None
+    return expr(given[0].type, "coalesce({})", listed(given))
+
+
+def when(condition: Sql, then: Sql, otherwise: Sql | None = None) -> Sql:
+    if otherwise is None:
+        return expr(then.type, "CASE WHEN {} THEN {} END", condition, then)
+    return expr(then.type, "CASE WHEN {} THEN {} ELSE {} END", condition, then, otherwise)
+
+
+def is_null(value: Sql) -> Sql:
+    return holds("{} IS NULL", value)
+
+
+def not_null(value: Sql) -> Sql:
+    return holds("{} IS NOT NULL", value)
+
+
+def matches(text: Sql, pattern: str) -> Sql:
+    """Whether the whole text fits one of our own RE2 patterns."""
+    return holds("regexp_full_match({}, {})", text, pattern)
+
+
+def duckdb_type(kind: Type) -> str:
+    if kind.name == "array":
+        return f"{duckdb_type(kind.items[0])}[]"
+    if kind.name == "map":
+        return f"MAP({', '.join(map(duckdb_type, kind.items))})"
+    if kind.name == "struct":
+        members = (
+            f"{identifier(name).text} {duckdb_type(item)}" for name, item in zip(kind.fields, kind.items, strict=True)
+        )
+        return f"STRUCT({', '.join(members)})"
+    return _DUCKDB_TYPES.get(kind.name) or str(kind).upper()
+
+
+def identifier(name: str) -> Sql:
+    return Sql('"' + name.replace('"', '""').replace("\0", "") + '"')
+
+
+def plain_cast(value: Sql, kind: Type) -> Sql:
+    """DuckDB's own cast, for values that are known to fit."""
+    return expr(kind, "CAST({} AS {})", value, Sql(duckdb_type(kind)))
+
+
+def plain_try_cast(value: Sql, kind: Type) -> Sql:
+    return expr(kind, "TRY_CAST({} AS {})", value, Sql(duckdb_type(kind)))
+
+
+def null(kind: Type) -> Literal:
+    return Literal("NULL" if kind == types.NULL else f"CAST(NULL AS {duckdb_type(kind)})", type=kind)
+
+
+def literal(value: str | bool | int | float | Decimal | date) -> Literal:
+    if isinstance(value, str):
+        return Literal(_quoted(value), type=types.STRING, value=value)
+    if isinstance(value, bool):
+        return Literal(str(value).upper(), type=BOOLEAN, value=value)
+    if isinstance(value, int) and -(2**63) <= value < 2**63:
+        kind = types.INT if -(2**31) <= value < 2**31 else types.BIGINT
+        return Literal(f"({value})" if value < 0 else str(value), type=kind, value=value)
+    if isinstance(value, float):
+        kind, text = types.DOUBLE, repr(value)
+    elif isinstance(value, date):
+        kind, text = types.TIMESTAMP if isinstance(value, datetime) else types.DATE, str(value)
+    else:
+        text = format(Decimal(value), "f")
+        whole, _, fraction = text.lstrip("-").partition(".")
+        digits = len(whole.lstrip("0")) + len(fraction)
+        if digits > types.MAX_DIGITS:
+            raise SqlError(f"The number {text[:45]} has more than 38 digits. Write it with an exponent, as in 1.5e40.")
+        kind = types.decimal(digits, len(fraction))
+    return Literal(f"CAST('{text}' AS {duckdb_type(kind)})", type=kind, value=value)
+
+
+def _quoted(text: str) -> str:
+    # A NUL would end the query's text, and a lone surrogate cannot be encoded; Spark writes ? for it.
+    pieces = ["'" + piece.replace("'", "''") + "'" for piece in text.encode(errors="replace").decode().split("\0")]
+    return pieces[0] if len(pieces) == 1 else f"({' || chr(0) || '.join(pieces)})"
+
+
+def source(storage: Storage) -> Source:
+    """A relation of the columns `c0`, `c1`, ... and `r`, the row's number from 0."""
+    if not isinstance(storage, ParquetFile):
+        return Source(f"memory_{id(storage)}", storage=storage)
+    # DuckDB takes a path for a glob, and a folder named x=5 for a column.
+    path, names = _quoted(glob.escape(str(storage.path))), ", ".join(f"c{n}" for n in range(storage.width))
+    scan = f"read_parquet({path}, hive_partitioning = false) AS stored({names})"
+    return Source(f"(SELECT *, file_row_number AS r FROM {scan})", storage=storage)
+
+
+TRUE, FALSE, NULL = literal(True), literal(False), null(types.NULL)

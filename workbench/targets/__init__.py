@@ -1,0 +1,1 @@
+"""Writing tables to files: whole and verified, or not at all."""

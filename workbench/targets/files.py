@@ -1,0 +1,38 @@
+"""Saves a table in the format that the file's name asks for."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from workbench.core.atomic import replacing
+from workbench.core.errors import WriteError
+from workbench.core.table import Note
+from workbench.engines import spool
+from workbench.sources.table import Table
+from workbench.targets.delimited import write_csv
+
+FORMATS = (".csv", ".parquet", ".xlsx")
+Marks = Callable[[range], Mapping[tuple[int, str], str]]
+"""For some rows, the severity of each bad cell, by row and column."""
+
+
+def check_target(path: Path, inputs: Iterable[Path] = ()) -> None:
+    if path.suffix.lower() not in FORMATS:
+        raise WriteError(f"Cannot tell which format {path.name} is to be. End its name with .csv, .parquet or .xlsx.")
+    if path.is_dir():
+        raise WriteError(f"{path} is a folder. Give the name of a file.")
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise WriteError(f"{path.name} is one of the inputs, and would be overwritten. Save under another name.")
+
+
+def save(pieces: Iterable[Table], path: Path, *, exact: bool = False, marks: Marks | None = None) -> list[Note]:
+    """Gives notes on whatever had to be written differently."""
+    check_target(path)
+    with replacing(path) as staged:
+        if path.suffix.lower() == ".csv":
+            return write_csv(pieces, staged, exact=exact)
+        if path.suffix.lower() == ".xlsx":
+            from workbench.targets.excel import write_workbook
+
+            return write_workbook(pieces, staged, marks)
+        spool.write_parquet((piece.to_arrow() for piece in pieces), staged, row_group=131_072)
+        return []

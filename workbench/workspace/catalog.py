@@ -1,0 +1,182 @@
+"""The workspace's tables: immutable Parquet versions, and an entry that says which is current."""
+
+from __future__ import annotations
+
+import filecmp
+import json
+import shutil
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from workbench.core import types
+from workbench.core.atomic import flush_to_disk, writing
+from workbench.core.errors import UnverifiedError, WorkspaceError, suggestion
+from workbench.core.readings import Reading
+from workbench.core.storage import InMemory, ParquetFile, stamp_of
+from workbench.core.table import Column, Note
+from workbench.core.types import Type
+from workbench.engines import duck, spool
+from workbench.sources.options import ReadOptions
+from workbench.sources.table import Origin, Table
+from workbench.workspace.store import Store, Transaction
+
+# Shared by every page and notebook cell of the process, so that they also share what was worked out on a table.
+_loaded: OrderedDict[tuple[Path, str], Table] = OrderedDict()
+_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    version: str
+    rows: int
+    stored_at: str
+    file: str
+    width: int
+    columns: list[dict[str, Any]]
+    notes: list[dict[str, Any]]
+    line_at: int | None
+    origin: dict[str, Any]
+    connection: str = "files"
+    view: dict[str, Any] = field(default_factory=dict)
+    """The definition and the result, for a materialized view."""
+
+    @property
+    def source(self) -> str:
+        return str(self.origin["source"])
+
+    @property
+    def files(self) -> list[str]:
+        return [self.file, *filter(None, [self.view.get("flags"), self.origin.get("upload")])]
+
+
+class Catalog:
+    def __init__(self, store: Store) -> None:
+        self.store, self.folder = store, store.folder / "Tables"
+
+    def entries(self) -> list[Entry]:
+        return [Entry(**json.loads(entry)) for (entry,) in self.store.rows("SELECT entry FROM tables ORDER BY key")]
+
+    def find(self, name: str, within: Transaction | None = None) -> Entry | None:
+        query, key = "SELECT entry FROM tables WHERE key = ?", name.strip().lower().encode(errors="replace").decode()
+        found = within.execute(query, [key]).fetchall() if within else self.store.rows(query, key)
+        return Entry(**json.loads(found[0][0])) if found else None
+
+    def entry(self, name: str, within: Transaction | None = None) -> Entry:
+        if found := self.find(name, within):
+            return found
+        hint = suggestion(name, self.names(), listed="Its tables are") or " Add one with workbench import."
+        raise WorkspaceError(f"The workspace {self.store.folder} has no table {name}.{hint}")
+
+    def names(self) -> list[str]:
+        return [name for (name,) in self.store.rows("SELECT entry ->> 'name' FROM tables ORDER BY key")]
+
+    def table(self, entry: Entry) -> Table:
+        with _lock:
+            key = (self.folder / entry.file, entry.version)
+            _loaded[key] = table = _loaded.pop(key) if key in _loaded else self._load(entry)
+            while len(_loaded) > 64:
+                _loaded.popitem(last=False)
+        return table
+
+    def _load(self, entry: Entry) -> Table:
+        path, origin = self.folder / entry.file, entry.origin
+        if not path.is_file():
+            raise WorkspaceError(f"The stored rows of {entry.name} are missing ({path}). Import it again.")
+        return Table(
+            entry.name,
+            tuple(map(_column, entry.columns)),
+            ParquetFile(path, entry.width, stamp_of(path)),
+            entry.rows,
+            tuple(Note(**note | {"rows": tuple(note["rows"])}) for note in entry.notes),
+            entry.version,
+            Origin(origin["source"], origin["stamp"], ReadOptions.of(origin["options"]), origin["found"]),
+            entry.line_at,
+        )
+
+    @contextmanager
+    def new_file(self, suffix: str) -> Iterator[Path]:
+        """A place for a version's data, which is removed unless the block publishes it."""
+        path = self.folder / f"{uuid4().hex}.dq{suffix}"
+        try:
+            with writing(self.folder):
+                self.folder.mkdir(exist_ok=True)
+                yield path
+        except BaseException:
+            if not self.store.rows("SELECT 1 FROM files WHERE name = ?", path.name):
+                path.unlink(missing_ok=True)
+            raise
+
+    def publish(self, transaction: Transaction, entry: Entry) -> None:
+        key = entry.name.lower()
+        transaction.execute("INSERT OR REPLACE INTO tables VALUES (?, ?, ?)", [key, entry.version, json.dumps(asdict(entry))])
+        transaction.use_files(key, entry.files)
+
+    def withdraw(self, transaction: Transaction, name: str) -> None:
+        transaction.execute("DELETE FROM tables WHERE key = ?", [name.lower()])
+        transaction.use_files(name.lower(), [])
+
+
+def write_table(table: Table, path: Path) -> Table:
+    """The same table, stored at `path`."""
+    storage = table.storage
+    if isinstance(storage, ParquetFile) and storage.path.parent == duck.scratch_folder():  # verified when it was spilled
+        shutil.copyfile(storage.path, path)
+        flush_to_disk(path)
+        if not filecmp.cmp(storage.path, path, shallow=False):
+            raise UnverifiedError
+        return replace(table, storage=ParquetFile(path, storage.width, stamp_of(path)))
+    if isinstance(storage, InMemory) and table.line_at is not None:  # all text, so it need not pass through DuckDB
+        starts = range(0, max(table.rows, 1), duck.BATCH_ROWS)
+        return write_pieces((table.holding(storage.data.drop_columns("r").slice(n, duck.BATCH_ROWS)) for n in starts), path)
+    return write_pieces(table.pieces("Storing"), path)
+
+
+def write_pieces(pieces: Iterable[Table], path: Path) -> Table:
+    last: list[Table] = []
+
+    def stored() -> Iterator[Any]:
+        for piece in pieces:
+            assert isinstance(piece.storage, InMemory)
+            last[:] = [piece]
+            yield piece.storage.data.drop_columns("r")
+
+    storage, rows = spool.write_parquet(stored(), path)
+    flush_to_disk(path)
+    columns = tuple(replace(c, type=types.STRING) if c.type.is_interval else c for c in last[0].columns)
+    return replace(last[0], storage=storage, rows=rows, columns=columns)
+
+
+def entry_for(name: str, table: Table, **more: Any) -> Entry:
+    """`table` must be stored in the workspace already."""
+    storage, origin = table.storage, table.origin
+    assert isinstance(storage, ParquetFile)
+    entry = Entry(
+        name,
+        uuid4().hex,
+        table.rows,
+        datetime.now(UTC).isoformat(timespec="seconds"),
+        storage.path.name,
+        storage.width,
+        [asdict(column) for column in table.columns],
+        [note.spec() for note in table.notes],
+        table.line_at,
+        {"source": origin.source, "stamp": origin.stamp, "options": origin.options.spec(), "found": origin.found},
+    )
+    return replace(entry, **more)
+
+
+def _column(spec: dict[str, Any]) -> Column:
+    reading = spec["reading"] and Reading(**{k: tuple(v) if isinstance(v, list) else v for k, v in spec["reading"].items()})
+    return Column(**spec | {"type": _type(spec["type"]), "reading": reading})
+
+
+def _type(spec: dict[str, Any]) -> Type:
+    return Type(**spec | {"items": tuple(map(_type, spec["items"])), "fields": tuple(spec["fields"])})

@@ -1,0 +1,204 @@
+"""The workspace, as the library, the command line and the app all use it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from workbench.core.clock import Clock
+from workbench.core.errors import RuleError, WorkspaceError
+from workbench.core.table import GivenTables
+from workbench.rules.check import run_rules
+from workbench.rules.files import RuleSet, load_rules
+from workbench.rules.result import Result
+from workbench.rules.rule import Rule
+from workbench.sources.options import ReadOptions
+from workbench.sources.read import read_with
+from workbench.sources.table import Table
+from workbench.workspace import importing, views
+from workbench.workspace.catalog import Catalog, Entry
+from workbench.workspace.names import checked_table_name, checked_workflow_name, system_user
+from workbench.workspace.rulebook import Rulebook
+from workbench.workspace.store import FILE, Store
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("WORKBENCH_HOME") or "workbench-home")
+
+
+def is_workspace(folder: Path) -> bool:
+    return (folder.expanduser() / FILE).is_file()
+
+
+class Workspace:
+    """A folder of tables, their rules and saved views. It is made if it is not there."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None, *, user: str = "") -> None:
+        self.folder = Path(folder or default_folder()).expanduser().resolve()
+        self.user = user or system_user()
+        self.catalog = Catalog(Store(self.folder))
+        self.rulebook = Rulebook(self.catalog)
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.folder)!r})"
+
+    def tables(self) -> list[str]:
+        """The names of its tables and views."""
+        return self.catalog.names()
+
+    def table(self, name: str) -> Table:
+        """The stored version, whatever has become of its source."""
+        return self.catalog.table(self.catalog.entry(name))
+
+    def current(self, name: str) -> Table:
+        """The table as its source is now, which is read again if it may have changed."""
+        return importing.current(self.catalog, name)
+
+    def import_table(self, source: Any, name: str, **options: Any) -> Table:
+        """Stores anything that `wb.read` takes as `schema.table`. A table of that name keeps its rules and readings."""
+        name = checked_table_name(name)
+        table = importing.read_again(self.catalog, source, ReadOptions.of(options), self.catalog.find(name))
+        return importing.store(self.catalog, name, table)
+
+    def import_upload(self, table: Table, name: str, upload: Path) -> Table:
+        """Stores a table that was read from a temporary file, together with a copy of that file."""
+        name = checked_table_name(name)
+        table = importing.read_again(self.catalog, table, ReadOptions(), self.catalog.find(name))
+        return importing.store(self.catalog, name, table, upload=upload)
+
+    def set_reading(self, name: str, **options: Any) -> Table:
+        """Changes how a table is read, now and from now on. It takes the options of `wb.read`."""
+        return importing.change_readings(self.catalog, name, ReadOptions.of(options))
+
+    def remove(self, name: str) -> None:
+        """Takes a table or a view out of the workspace. Its source, its rules file and any rule CSV stay."""
+        with self.catalog.store.transaction() as transaction:
+            self.catalog.withdraw(transaction, self.catalog.entry(name, transaction).name)
+
+    def rules(self, table: str) -> list[Rule]:
+        return self.rulebook.read(table).rules
+
+    def add_rules(self, table: str, rules: Any, *, replace: bool = False, bad_rows: bool = False) -> list[Rule]:
+        """Adds all of the rules or none: from YAML, a rule CSV or a list. Gives them back with their IDs.
+
+        `bad_rows` is for a rule CSV whose expressions describe the bad rows rather than the good ones.
+        """
+        table = self.catalog.entry(table).name
+        given = load_rules(rules, table=table, bad_rows=bad_rows)
+        if not given.rules:
+            raise RuleError("There is no rule in that, so nothing was added.")
+        read_with(self.table(table), given.read)  # so that bad settings are refused before any rule is added
+        added = self.rulebook.add(table, given, self.user, replacing=replace)
+        importing.change_readings(self.catalog, table, given.read)
+        return added
+
+    def update_rule(self, table: str, rule: Rule, **changes: Any) -> Rule:
+        """Changes the rule that was read as `rule`. Refused if somebody has changed the same settings since."""
+        return self.rulebook.update(table, rule, rule.copy(**changes))
+
+    def delete_rule(self, table: str, rule_id: str) -> Rule:
+        return self.rulebook.delete(table, rule_id)
+
+    def check(
+        self,
+        table: Any,
+        rules: Any = None,
+        tables: Mapping[str, Any] | None = None,
+        *,
+        stored: bool = False,
+        timezone: str = "",
+        clock: Clock | None = None,
+    ) -> Result:
+        """Checks a table of the workspace, or anything that `wb.read` takes. Its rules can read the workspace's tables.
+
+        Without `rules`, the table's own are used. Sources are read as they are now, unless `stored`.
+        """
+        opened = self.table if stored else self.current
+        name = table.name if isinstance(table, Table) else table if self.has(table) else ""
+        if rules is None and not self.has(name):
+            raise RuleError(f"Give the rules to check with: {table} is not a table of the workspace, so it has none.")
+        given = self.rulebook.read(name) if rules is None else load_rules(rules, table=name)
+
+        def resolved(data: Any, options: ReadOptions) -> Table:
+            return read_with(opened(data) if self.has(data) else data, options)
+
+        checked = resolved(table, given.read)
+        named = {key: resolved(data, ReadOptions()) for key, data in (tables or {}).items()}
+        readable = GivenTables(named, _WorkspaceTables(self, checked, opened))
+        zone = timezone or given.timezone or "UTC"
+        return run_rules(checked, given.rules, readable, Clock(zone, clock.now) if clock else Clock(zone))
+
+    def has(self, name: object) -> bool:
+        """Whether this names a table here."""
+        looks_right = isinstance(name, str) and re.fullmatch(r"\w[\w-]*\.\w[\w-]*", name.strip())
+        return bool(looks_right and self.catalog.find(str(name)))
+
+    def save_view(self, result: Result, name: str, *, workflow: str = "", replace: bool = False) -> Table:
+        """Stores the result's rows and flags as the table `schema.view`, and writes its rule CSV.
+
+        An earlier view of the same table is replaced. One of another table needs `replace`.
+        """
+        name = checked_table_name(name)
+        workflow = checked_workflow_name(workflow) if workflow.strip() else name.partition(".")[2]
+        return self.catalog.table(views.save(self.rulebook, result, name, workflow, self.user, replacing=replace))
+
+    def view_result(self, name: str) -> Result:
+        """The result that a view was saved with."""
+        return views.saved_result(self.catalog, self._view(name))
+
+    def rule_csv(self, name: str) -> Path:
+        self.catalog.store.settle()
+        return views.rule_csv_path(self.catalog, self._view(name))
+
+    def stale(self, name: str) -> list[str]:
+        """Why a view no longer shows what its definition would give. Empty if it is up to date."""
+        return list(views.stale_reasons(self.rulebook, self._view(name)))
+
+    def refresh_view(self, name: str) -> Table:
+        """Makes a view again, from its sources as they are now."""
+        return self._refresh(name, frozenset())
+
+    def _refresh(self, name: str, waiting: frozenset[str]) -> Table:
+        entry = self._view(name)
+        view, waiting = entry.view, waiting | {entry.name}
+
+        def opened(given: views.Input) -> Table:
+            place, options = views.reopened(given)
+            if "table" not in given:
+                return read_with(place, options)
+            below = self.catalog.entry(place)
+            if below.view and below.name not in waiting and self.stale(place):
+                return self._refresh(place, waiting)
+            return self.current(place)
+
+        base = opened(view["base"])
+        rules = None if view["follows_table"] else RuleSet(load_rules(view["rules"]).rules, timezone=view["timezone"])
+        others = {key: opened(given) for key, given in view["others"].items() if not view["follows_table"] or self.has(given.get("table"))}
+        return self.save_view(self.check(base, rules, others), entry.name, workflow=view["workflow"])
+
+    def _view(self, name: str) -> Entry:
+        if not (entry := self.catalog.entry(name)).view:
+            raise WorkspaceError(f"{entry.name} is an imported table, not a materialized view.")
+        return entry
+
+
+class _WorkspaceTables:
+    """Every table by its full name, and by its own name alone where that leaves no doubt."""
+
+    def __init__(self, home: Workspace, checked: Table, opened: Callable[[str], Table]) -> None:
+        self._home, self._checked, self._opened = home, checked, opened
+
+    def names(self) -> Iterable[str]:
+        return self._home.tables()
+
+    def find(self, name: str) -> Table | None:
+        name, own = name.lower(), self._checked.name.lower()
+        if name in (own, own.rpartition(".")[2]):
+            return self._checked
+        known = [table.lower() for table in self.names()]
+        near = [full for full in (name, f"{own.partition('.')[0]}.{name}") if full in known]
+        anywhere = [full for full in known if full.partition(".")[2] == name]
+        return self._opened((near or anywhere)[0]) if near or len(anywhere) == 1 else None

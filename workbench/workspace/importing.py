@@ -1,0 +1,119 @@
+"""Brings data into the workspace, and keeps it in step with its source."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from workbench.core.atomic import flush_to_disk
+from workbench.core.errors import ConflictError, ReadError, WorkspaceError
+from workbench.core.storage import ParquetFile
+from workbench.core.table import Note
+from workbench.core.words import listing
+from workbench.sources.grid import EXTRA
+from workbench.sources.options import ReadOptions
+from workbench.sources.propose import settle
+from workbench.sources.read import is_url, read_with, readings_of, source_stamp
+from workbench.sources.table import Table
+from workbench.workspace.catalog import Catalog, Entry, entry_for, write_table
+
+
+def read_again(catalog: Catalog, source: Any, options: ReadOptions, last: Entry | None, *, afresh: bool = False) -> Table:
+    """Reads a source the way that the table was last read, and notes how its layout has changed."""
+    if last is None or last.view:
+        return read_with(source, options)
+    before = catalog.table(last)
+    kept = ReadOptions() if afresh else before.origin.options
+    if isinstance(source, Table):  # read already, with settings of its own
+        table = read_with(source, options)
+    else:
+        table = read_with(source, kept.updated(options), None if afresh else readings_of(before))
+    notes = [note for note in table.notes if note.kind != "layout"]
+    return replace(table, notes=(*notes, *_layout_notes(before, table)))
+
+
+def _layout_notes(before: Table, now: Table) -> list[Note]:
+    old, new = ({c.name.lower(): c for c in table.columns if c.name != EXTRA} for table in (before, now))
+    changes = [
+        f"{listing(names)} {'are' if names[1:] else 'is'} {what}"
+        for what, names in (
+            ("gone", [c.name for key, c in old.items() if key not in new]),
+            ("new", [c.name for key, c in new.items() if key not in old]),
+        )
+        if names
+    ]
+    if [key for key in old if key in new] != [key for key in new if key in old]:
+        changes.append("the columns are in another order")
+    changes += [
+        f"{c.name} was {old[key].type.label} and is now {c.type.label}"
+        for key, c in new.items()
+        if key in old and old[key].type.label != c.type.label
+    ]
+    return [Note("layout", f"The layout has changed since the last import: {'; '.join(changes)}.")] if changes else []
+
+
+def store(catalog: Catalog, name: str, table: Table, *, over: Entry | None = None, upload: Path | None = None) -> Table:
+    """Publishes a new version. Given `over`, only if that is still the current one."""
+    with catalog.new_file(".parquet") as path, catalog.new_file("".join(upload.suffixes[-2:]) if upload else "") as copy:
+        storage = table.storage
+        in_place = over is not None and isinstance(storage, ParquetFile) and storage.path == catalog.folder / over.file
+        entry = entry_for(name, table if in_place else write_table(table, path))
+        if upload:  # a dropped file has no path to go back to, so a copy is kept for reading it another way
+            shutil.copyfile(upload, copy)
+            flush_to_disk(copy)
+            entry.origin.update(source="", stamp="", upload=copy.name, file_name=upload.name)
+        elif over and "upload" in over.origin:
+            entry.origin.update(source="", stamp="", upload=over.origin["upload"], file_name=over.origin["file_name"])
+        elif Path(entry.source).parent == catalog.folder:
+            entry.origin.update(source="", stamp="")
+        with catalog.store.transaction() as transaction:
+            current = catalog.find(name, transaction)
+            if current and current.view and not in_place:
+                raise WorkspaceError(f"{current.name} is a materialized view. Import under another name, or remove it.")
+            if over and (current is None or current.version != over.version):
+                raise ConflictError(f"Somebody else has changed {name} meanwhile, so nothing was saved. Try again.")
+            if current and over and in_place:
+                entry = replace(entry, stored_at=over.stored_at, view=over.view)
+            catalog.publish(transaction, entry := replace(entry, name=current.name if current else name))
+    return catalog.table(entry)
+
+
+def source_has_changed(entry: Entry) -> bool:
+    """False for a URL, which cannot be asked without fetching it."""
+    return bool(entry.source) and not is_url(entry.source) and source_stamp(entry.source) != entry.origin["stamp"]
+
+
+def current(catalog: Catalog, name: str) -> Table:
+    """The table as its source is now."""
+    entry = catalog.entry(name)
+    if not (source_has_changed(entry) or is_url(entry.source)):
+        return catalog.table(entry)
+    if not is_url(entry.source) and not source_stamp(entry.source):
+        raise ReadError(
+            f"The source of {entry.name}, {entry.source}, is gone. Import it from where it is now, "
+            f"or use --stored (stored=True) for the copy from {entry.stored_at[:10]}."
+        )
+    try:
+        return store(catalog, entry.name, read_again(catalog, entry.source, ReadOptions(), entry), over=entry)
+    except ConflictError:  # another process read it at the same moment
+        return current(catalog, name) if not is_url(entry.source) else catalog.table(catalog.entry(name))
+
+
+def original(catalog: Catalog, entry: Entry) -> str:
+    """Where the table can be read from again: its source, or the kept copy of a dropped file."""
+    return str(catalog.folder / entry.origin["upload"]) if "upload" in entry.origin else entry.source
+
+
+def change_readings(catalog: Catalog, name: str, options: ReadOptions) -> Table:
+    entry = catalog.entry(name)
+    table = catalog.table(entry)
+    merged = table.origin.options.updated(options)
+    if merged == table.origin.options:
+        return table
+    if merged.layout == table.origin.options.layout:
+        remembered = {key: r for key, r in readings_of(table).items() if key not in map(str.lower, options.columns)}
+        gone = {name.lower(): reading for name, reading in table.origin.options.columns.items() if not table.find(name)}
+        return store(catalog, name, settle(table, merged, remembered | gone), over=entry)
+    if not (source := original(catalog, entry)):
+        raise ReadError(f"{entry.name} did not come from a file, so it has no sheet, header row or separator to set.")
+    return store(catalog, name, read_again(catalog, source, options, entry), over=entry)

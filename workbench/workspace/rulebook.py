@@ -1,0 +1,108 @@
+"""Each table's rules, in a YAML file of their own."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+
+from workbench.core import specs
+from workbench.core.errors import ConflictError, RuleError, suggestion
+from workbench.core.words import listing
+from workbench.rules.files import RuleSet, assign_ids, from_spec, load_rules
+from workbench.rules.rule import Rule
+from workbench.workspace.catalog import Catalog
+from workbench.workspace.store import Transaction
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str, name: str) -> RuleSet:
+    return from_spec(specs.loads(text, name), name)
+
+
+class Rulebook:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+
+    def path(self, table: str) -> Path:
+        return self.catalog.store.folder / "Rules" / f"{table.lower()}.yaml"
+
+    def text(self, table: str) -> str:
+        return specs.read_text(path) if (path := self.path(table)).exists() else ""
+
+    def read(self, table: str) -> RuleSet:
+        self.catalog.store.settle()
+        found = self._read(table := self.catalog.entry(table).name)
+        if all(rule.id for rule in found.rules):
+            return found
+        with self._editing(table) as edited:  # someone added a rule to the file itself
+            return edited[0]
+
+    def _read(self, table: str) -> RuleSet:
+        return load_rules(_parsed(self.text(table), self.path(table).name))
+
+    @contextmanager
+    def _editing(self, table: str) -> Iterator[list[RuleSet]]:
+        """The rules as they are now, under the workspace's lock. What the block leaves in the list is saved."""
+        with self.catalog.store.transaction() as transaction:
+            table = self.catalog.entry(table, transaction).name
+            edited = [self._read(table)]
+            _reserve_ids(transaction, edited[0].rules)
+            yield edited
+            assign_ids(edited[0].rules, count(transaction.counter("rule") + 1))
+            _reserve_ids(transaction, edited[0].rules)
+            transaction.staging(self.path(table)).write_text(specs.dumps(edited[0].spec()), encoding="utf-8")
+
+    def add(self, table: str, new: RuleSet, owner: str, *, replacing: bool) -> list[Rule]:
+        with self._editing(table) as edited:
+            rules = edited[0].rules
+            places = {rule.id.lower(): n for n, rule in enumerate(rules) if rule.id}
+            taken = [rule.id for rule in new.rules if rule.id.lower() in places]
+            if taken and not replacing:
+                raise RuleError(
+                    f"{table} already has {'rules' if taken[1:] else 'a rule'} with the ID {listing(taken)}, so nothing "
+                    "was added. Use --replace to overwrite, or give other IDs."
+                )
+            for rule in new.rules:
+                if (at := places.get(rule.id.lower())) is None:
+                    rule.owner = rule.owner or owner
+                    rules.append(rule)
+                else:
+                    rule.owner = rule.owner or rules[at].owner
+                    rules[at] = rule
+            edited[0] = replace(edited[0], timezone=new.timezone or edited[0].timezone)
+        return new.rules
+
+    def update(self, table: str, before: Rule, after: Rule) -> Rule:
+        """Applies what changed between `before` and `after`, and keeps what others changed meanwhile."""
+        with self._editing(table) as edited:
+            rules = edited[0].rules
+            at = _position(rules, before.id, "Somebody has deleted it meanwhile. Save it as a copy to keep your work.")
+            old, mine, theirs = before.spec(), after.spec() | {"id": before.id}, rules[at].spec()
+            changed = [key for key in old | mine if old.get(key) != mine.get(key)]
+            clashes = [key for key in changed if theirs.get(key) not in (old.get(key), mine.get(key))]
+            if clashes or (theirs != old and len({old["kind"], mine["kind"], theirs["kind"]}) > 1):
+                now = listing([f"{key} is now “{theirs.get(key, '')}”" for key in clashes or ["kind"]])
+                raise ConflictError(f"Somebody else has changed {before.id} meanwhile: its {now}. Yours was not saved.")
+            rules[at] = Rule(**theirs | {key: mine.get(key) for key in changed})
+        return rules[at]
+
+    def delete(self, table: str, rule_id: str) -> Rule:
+        with self._editing(table) as edited:
+            rules = edited[0].rules
+            return rules.pop(_position(rules, rule_id, suggestion(rule_id, (rule.id for rule in rules)).strip()))
+
+
+def _position(rules: list[Rule], rule_id: str, otherwise: str) -> int:
+    for at, rule in enumerate(rules):
+        if rule.id.lower() == rule_id.lower():
+            return at
+    raise ConflictError(f"There is no rule {rule_id}. {otherwise}".strip())
+
+
+def _reserve_ids(transaction: Transaction, rules: list[Rule]) -> None:
+    """The counter passes every ID of its own form, even one that a user gave, so that none is assigned again."""
+    numbers = [int(found[1]) for rule in rules if (found := re.fullmatch(r"[Rr]([0-9]{1,9})", rule.id))]
+    transaction.set_counter("rule", max([transaction.counter("rule"), *numbers]))

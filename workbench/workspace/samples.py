@@ -1,0 +1,28 @@
+"""The sample tables, with their rules."""
+
+from pathlib import Path
+
+from workbench.rules.files import load_rules
+from workbench.sources.read import read
+from workbench.workspace.home import Workspace
+
+SCHEMA = "samples"
+TABLES = ("orders", "customers", "products")
+
+
+def sample_folder() -> Path:
+    package = Path(__file__).parents[1]
+    return package / "sample_data" if (package / "sample_data").is_dir() else package.parent / "sample_data"
+
+
+def load_samples(home: Workspace) -> str:
+    """Adds whichever of them are missing, and gives the name of the one to look at first."""
+    for table in TABLES:
+        name = f"{SCHEMA}.{table}"
+        if not home.has(name):
+            # As an upload, since the package's own folder may move or be upgraded.
+            file = sample_folder() / f"{table}.csv"
+            home.import_upload(read(file), name, file)
+        if not home.rules(name):
+            home.add_rules(name, load_rules(sample_folder() / f"{table}.rules.yaml"))
+    return f"{SCHEMA}.{TABLES[0]}"

@@ -1,0 +1,138 @@
+"""The workspace's SQLite file, whose write lock also orders changes to the files beside it."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from workbench.core.atomic import flush_to_disk, staging_path, writing
+from workbench.core.errors import WorkspaceError
+
+FORMAT = 1
+FILE = "catalog.sqlite"
+KEPT_SECONDS = 24 * 3600
+"""How long a replaced version stays, for whoever is still reading it."""
+_SCHEMA = (
+    "CREATE TABLE tables (key TEXT PRIMARY KEY, version TEXT NOT NULL, entry TEXT NOT NULL)",
+    "CREATE TABLE files (name TEXT PRIMARY KEY, key TEXT, released REAL)",
+    "CREATE TABLE moves (staged TEXT NOT NULL, target TEXT NOT NULL)",
+    "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+class Transaction:
+    """Rows and files that change together. The files' moves are recorded, and made after the commit."""
+
+    def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
+        self.execute, self._folder = database.execute, folder
+        self.staged: list[Path] = []
+
+    def staging(self, target: Path) -> Path:
+        """A path to write, which will take the target's place."""
+        staged = staging_path(self._folder / "Staging" / target.name)
+        for folder in (staged.parent, target.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        if target.is_dir():
+            raise IsADirectoryError(21, "")
+        self.staged.append(staged)
+        self.execute("INSERT INTO moves VALUES (?, ?)", [p.relative_to(self._folder).as_posix() for p in (staged, target)])
+        return staged
+
+    def counter(self, name: str) -> int:
+        found = self.execute("SELECT value FROM counters WHERE name = ?", [name]).fetchone()
+        return int(found[0]) if found else 0
+
+    def set_counter(self, name: str, value: int) -> None:
+        self.execute("INSERT OR REPLACE INTO counters VALUES (?, ?)", [name, value])
+
+    def use_files(self, key: str, names: list[str]) -> None:
+        """These are now the files under Tables/ that the table needs. Its others are released."""
+        self.execute("UPDATE files SET key = NULL, released = ? WHERE key = ?", [time.time(), key])
+        for name in names:
+            self.execute("INSERT OR REPLACE INTO files VALUES (?, ?, NULL)", [name, key])
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with writing(folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self._connection() as database:
+            if (found := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+                raise WorkspaceError(f"{folder} was made by a newer workbench (format {found}). Upgrade to open it.")
+            if not found:
+                self._create(database)
+
+    def _create(self, database: sqlite3.Connection) -> None:
+        # Turning WAL on does not wait for other processes, and any one of them doing it is enough.
+        with suppress(sqlite3.OperationalError):
+            database.execute("PRAGMA journal_mode = WAL")
+        database.execute("BEGIN IMMEDIATE")
+        if not database.execute("PRAGMA user_version").fetchone()[0]:
+            for statement in _SCHEMA:
+                database.execute(statement)
+        database.execute("COMMIT")
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.folder / FILE, timeout=60, isolation_level=None)) as database:
+                yield database
+        except sqlite3.Error as error:
+            raise WorkspaceError(f"Cannot use the workspace {self.folder}: {error}.") from None
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self._connection() as database:
+            return database.execute(query, values).fetchall()
+
+    def settle(self) -> None:
+        """Makes sure that the files are as the last commit says, before reading them."""
+        if self.rows("SELECT 1 FROM moves LIMIT 1"):
+            with self._connection() as database, writing(self.folder):
+                self._finish(database)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        with self._connection() as database, writing(self.folder):
+            database.execute("BEGIN IMMEDIATE")
+            transaction = Transaction(database, self.folder)
+            try:
+                self._move(database)
+                yield transaction
+                for staged in transaction.staged:
+                    flush_to_disk(staged)
+                database.execute("COMMIT")
+            except BaseException:
+                for staged in transaction.staged:
+                    staged.unlink(missing_ok=True)
+                raise
+            self._finish(database)
+
+    def _finish(self, database: sqlite3.Connection) -> None:
+        database.execute("BEGIN IMMEDIATE")
+        self._move(database)
+        self._sweep(database)
+        database.execute("COMMIT")
+
+    def _move(self, database: sqlite3.Connection) -> None:
+        for number, staged, target in database.execute("SELECT rowid, * FROM moves ORDER BY rowid").fetchall():
+            try:
+                (self.folder / staged).replace(self.folder / target)
+            except FileNotFoundError:  # moved already, by a process that died before it could say so
+                pass
+            except PermissionError:  # on Windows, while Excel has the file open; it is tried again later
+                continue
+            database.execute("DELETE FROM moves WHERE target = ? AND rowid <= ?", [target, number])
+
+    def _sweep(self, database: sqlite3.Connection) -> None:
+        """Removes versions that nothing has needed for a while, and whatever a crash left behind."""
+        long_ago = time.time() - KEPT_SECONDS
+        database.execute("DELETE FROM files WHERE released < ?", [long_ago])
+        needed = {Path(name).name for (name,) in database.execute("SELECT name FROM files UNION SELECT staged FROM moves")}
+        for file in (*self.folder.glob("Tables/*.dq.*"), *self.folder.glob("Staging/.*.partial")):
+            with suppress(OSError):
+                if file.name not in needed and file.stat().st_mtime < long_ago:
+                    file.unlink()

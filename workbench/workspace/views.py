@@ -1,0 +1,163 @@
+"""Materialized views: a checked table's rows and flags, with the definition that makes them again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyroaring import FrozenBitMap
+
+from workbench.core import specs
+from workbench.core.atomic import flush_to_disk
+from workbench.core.clock import Clock
+from workbench.core.errors import UnverifiedError, WorkspaceError
+from workbench.core.storage import ParquetFile
+from workbench.core.words import listing
+from workbench.rules.files import RuleSet, load_rules
+from workbench.rules.result import NO_RULES, Outcome, Result
+from workbench.rules.rule_csv import rule_sql, write_rule_csv
+from workbench.sources.options import ReadOptions
+from workbench.sources.read import is_url, source_stamp
+from workbench.sources.table import Origin, Table
+from workbench.workspace.catalog import Catalog, Entry, entry_for, write_pieces
+from workbench.workspace.importing import source_has_changed
+from workbench.workspace.rulebook import Rulebook
+
+Input = dict[str, Any]
+"""A workspace `table` and its `version`; or a `source` with its `stamp` and `read` settings; or neither."""
+
+
+def rule_csv_path(catalog: Catalog, entry: Entry) -> Path:
+    if not entry.view:
+        raise WorkspaceError(f"{entry.name} is not a materialized view, so it has no rule CSV.")
+    return catalog.store.folder / "Data" / "Rules" / str(entry.view["workflow"]) / f"{entry.name}.csv"
+
+
+def save(rulebook: Rulebook, result: Result, name: str, workflow: str, owner: str, *, replacing: bool) -> Entry:
+    catalog = rulebook.catalog
+    if not result.complete:
+        broken = [f"{o.rule.id} ({o.message.splitlines()[0]})" for o in result.outcomes if not o.ran]
+        why = f"Mend or deactivate what could not run: {listing(broken)}" if broken else NO_RULES
+        raise WorkspaceError(f"The view was not saved. {why}")
+    base, saved_at = _input(catalog, result.table), datetime.now(UTC)
+    others = {key: _input(catalog, table) for key, table in result.others.items()}
+    _check_place(catalog.find(name), name, base, others, replacing)
+    rules = [rule.copy(owner=rule.owner or owner) for rule in result.rules]
+    own = rulebook.read(base["table"]).rules if "table" in base and catalog.find(base["table"]) else None
+    view = {
+        "workflow": workflow,
+        "base": base,
+        "others": others,
+        "follows_table": own is not None and [rule.spec() for rule in own] == [rule.spec() for rule in result.rules],
+        "rules": [rule.spec() for rule in rules],
+        "timezone": result.clock.timezone,
+        "checked_at": result.clock.now.isoformat(),
+        "outcomes": [outcome.spec() for outcome in result.outcomes],
+    }
+    with catalog.new_file(".parquet") as path, catalog.new_file(".flags") as flags_path:
+        stored = replace(write_pieces(result.pieces(), path), notes=tuple(result.notes))
+        if stored.rows != result.table.rows:
+            raise UnverifiedError
+        _write_flags(flags_path, [outcome.failing for outcome in result.outcomes])
+        stored = replace(stored, origin=Origin(found=stored.origin.found))
+        entry = entry_for(name, stored, connection="", view=view | {"flags": flags_path.name})
+        with catalog.store.transaction() as transaction:
+            current = catalog.find(name, transaction)
+            _check_place(current, name, base, others, replacing)
+            entry = replace(entry, name=current.name if current else name)
+            target = rule_csv_path(catalog, entry)
+            write_rule_csv(transaction.staging(target), rules, result.table, base["name"], entry.name, saved_at)
+            about = {"name": entry.name, "table": base["name"], "sql": {r.id: rule_sql(r, result.table) for r in rules}}
+            kept = RuleSet(rules, result.table.origin.options, result.clock.timezone).spec() | {"view": about}
+            transaction.staging(target.with_suffix(".yaml")).write_text(specs.dumps(kept), encoding="utf-8")
+            catalog.publish(transaction, entry)
+    return entry
+
+
+def _input(catalog: Catalog, table: Table) -> Input:
+    storage, origin = table.storage, table.origin
+    if isinstance(storage, ParquetFile) and storage.path.parent == catalog.folder and catalog.find(table.name):
+        return {"name": table.name, "table": table.name, "version": table.version, "read": origin.options.spec()}
+    if origin.source:
+        return {"name": f"files.{table.name}", "source": origin.source, "stamp": origin.stamp, "read": origin.options.spec()}
+    return {"name": f"memory.{table.name}"}
+
+
+def _check_place(current: Entry | None, name: str, base: Input, others: dict[str, Input], replacing: bool) -> None:
+    if name.lower() in (given.get("table", "").lower() for given in (base, *others.values())):
+        raise WorkspaceError(f"{name} is one of the tables that the view is made from. Choose another name.")
+    if current and not current.view:
+        raise WorkspaceError(f"{current.name} is an imported table, which a view never replaces. Choose another name.")
+    if current and not replacing and current.view["base"]["name"].lower() != base["name"].lower():
+        raise WorkspaceError(
+            f"{current.name} is already a view of {current.view['base']['name']}. Choose another name, or remove it."
+        )
+
+
+def _write_flags(path: Path, failing: list[FrozenBitMap]) -> None:
+    data = pa.table({"failing": pa.array([rows.serialize() for rows in failing], pa.binary())})
+    with path.open("wb") as file, pa.ipc.new_file(file, data.schema) as writer:
+        writer.write_table(data)
+    flush_to_disk(path)
+    if _read_flags(path) != failing:
+        raise UnverifiedError
+
+
+def _read_flags(path: Path) -> list[FrozenBitMap]:
+    return [FrozenBitMap.deserialize(data) for data in pa.ipc.open_file(path.read_bytes()).read_all()[0].to_pylist()]
+
+
+def saved_result(catalog: Catalog, entry: Entry) -> Result:
+    """The result as it was when the view was saved, without running anything."""
+    rule_csv_path(catalog, entry)
+    table, view = _without_flags(catalog.table(entry)), entry.view
+    rules = load_rules(view["rules"]).rules
+    by_id, names = {rule.id: rule for rule in rules}, {name.removesuffix("_Previous"): name for name in table.names}
+    names = {name: name for name in table.names} | names
+    outcomes = tuple(
+        Outcome(
+            by_id[o["id"]], o["status"], o["passed"], o["blank"], o["filtered"], failing,
+            tuple(names[name] for name in o["columns"]), o.get("message", ""),
+        )
+        for o, failing in zip(view["outcomes"], _read_flags(catalog.folder / view["flags"]), strict=True)
+    )  # fmt: skip
+    return Result(table, tuple(rules), outcomes, Clock(view["timezone"], datetime.fromisoformat(view["checked_at"])))
+
+
+@lru_cache(maxsize=16)
+def _without_flags(table: Table) -> Table:
+    return replace(table, columns=table.columns[2:])
+
+
+def stale_reasons(rulebook: Rulebook, entry: Entry, seen: frozenset[str] = frozenset()) -> Iterator[str]:
+    catalog, view = rulebook.catalog, entry.view
+    for given in (view["base"], *view["others"].values()):
+        if "table" in given:
+            now = catalog.find(given["table"])
+            if now is None:
+                yield f"{given['table']} has been removed"
+            elif now.version != given["version"]:
+                yield f"{now.name} has changed"
+            elif source_has_changed(now):
+                yield f"the source of {now.name} has changed"
+            elif now.view and now.name not in seen and any(stale_reasons(rulebook, now, seen | {entry.name})):
+                yield f"{now.name} is stale"
+        elif "source" in given and not is_url(given["source"]) and source_stamp(given["source"]) != given["stamp"]:
+            yield f"{Path(given['source']).name} has changed"
+    base = view["base"].get("table")
+    if view["follows_table"] and catalog.find(base):
+        ownerless = [[spec | {"owner": ""} for spec in specs_] for specs_ in ([r.spec() for r in rulebook.read(base).rules], view["rules"])]
+        if ownerless[0] != ownerless[1]:
+            yield f"the rules of {base} have changed"
+
+
+def reopened(given: Input) -> tuple[str, ReadOptions]:
+    """What to read in order to refresh: a workspace table's name or a source, and its settings."""
+    if "table" not in given and "source" not in given:
+        raise WorkspaceError("The view was saved from a data frame, which it cannot read again. Save it again from Python.")
+    return given.get("table") or given["source"], ReadOptions.of(given["read"] if "source" in given else None)
