@@ -89,5 +89,9 @@ def report(result: Result) -> None:
         if outcome.message:
             say(f"{outcome.rule.id}: {outcome.message}")
     shared.say_notes(result.notes)
-    scores = [f"{name} {percent(score)}" for name, score in (("Row score", result.row_score), ("KPI", result.kpi)) if score is not None]
+    scores = [
+        f"{name} {percent(score)}"
+        for name, score in (("Row score", result.row_score), ("KPI", result.kpi))
+        if score is not None
+    ]
     say(f"{result.headline()}. {', '.join(scores)}{' (incomplete)' * (bool(scores) and not result.complete)}".rstrip())

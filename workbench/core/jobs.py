@@ -11,6 +11,7 @@ from workbench.core.errors import CancelledError
 
 T = TypeVar("T")
 _current: ContextVar[Job | None] = ContextVar("job", default=None)
+_running: set[Job] = set()
 
 
 class Interruptible(Protocol):
@@ -28,16 +29,23 @@ class Job:
 
     def run(self, work: Callable[[], T]) -> T:
         token = _current.set(self)
+        _running.add(self)
         try:
             checkpoint()
             return work()
         finally:
+            _running.discard(self)
             _current.reset(token)
 
     def cancel(self) -> None:
         self.cancelled = True
         for query in list(self._queries):
             query.interrupt()
+
+
+def cancel_all() -> None:
+    for job in list(_running):
+        job.cancel()
 
 
 def checkpoint(label: str = "", fraction: float | None = None) -> None:

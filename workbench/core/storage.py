@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from workbench.core.errors import ReadError
+
 
 def stamp_of(path: Path) -> str:
     """Changes whenever the file does. Empty if there is no such file."""
@@ -24,6 +26,10 @@ class ParquetFile:
     path: Path
     width: int
     stamp: str
+
+    def check_unchanged(self) -> None:
+        if stamp_of(self.path) != self.stamp:
+            raise ReadError(f"{self.path.name} has changed or gone since it was read. Read it again.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,9 +17,9 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from workbench.core import types
-from workbench.core.errors import CancelledError, ReadError, SqlError, WorkbenchError
+from workbench.core.errors import CancelledError, SqlError, WorkbenchError
 from workbench.core.jobs import checkpoint, interruptible
-from workbench.core.storage import ParquetFile, Storage, stamp_of
+from workbench.core.storage import ParquetFile, Storage
 from workbench.core.types import Type
 from workbench.sparksql.tree import Source, Sql, clause, literal, source
 
@@ -56,8 +56,9 @@ def _database(files: frozenset[ParquetFile]) -> duckdb.DuckDBPyConnection:
     )
     paths = [literal(form).text for file in files for form in (str(file.path), glob.escape(str(file.path)))]
     database.execute(
-        f"SET GLOBAL parquet_metadata_cache = true; SET GLOBAL TimeZone = 'UTC'; SET allowed_paths = [{', '.join(paths)}];"
-        "SET allowed_configs = ['TimeZone']; SET enable_external_access = false; SET lock_configuration = true"
+        "SET GLOBAL parquet_metadata_cache = true; SET GLOBAL TimeZone = 'UTC';"
+        f"SET allowed_paths = [{', '.join(paths)}]; SET allowed_configs = ['TimeZone'];"
+        "SET enable_external_access = false; SET lock_configuration = true"
     )
     return database
 
@@ -67,8 +68,7 @@ def _cursor(query: Sql, timezone: str) -> Iterator[duckdb.DuckDBPyConnection]:
     sources = {node.template: node.storage for node in query.walk() if isinstance(node, Source)}
     files = frozenset(storage for storage in sources.values() if isinstance(storage, ParquetFile))
     for file in files:
-        if stamp_of(file.path) != file.stamp:
-            raise ReadError(f"{file.path.name} has changed or gone since it was read. Read it again.")
+        file.check_unchanged()
     with _database(files).cursor() as cursor, interruptible(cursor):
         try:
             for name, storage in sources.items():
@@ -89,7 +89,9 @@ def _explained(error: Exception) -> WorkbenchError:
     first = str(error).partition("\n")[0]
     message = re.sub(r"^[\w ]+ Error: ", "", first)
     if re.search("overflow|out of range|could not cast value", first, re.IGNORECASE):
-        return SqlError(f"A number grew too large: {message.rstrip('!.')}. Cast it to double or to decimal(38,0) first.")
+        return SqlError(
+            f"A number grew too large: {message.rstrip('!.')}. Cast it to double or to decimal(38,0) first."
+        )
     if "More than one row" in first:
         return SqlError("A subquery that stands for one value gave several rows. Use IN, or an aggregate such as max.")
     return SqlError(message)

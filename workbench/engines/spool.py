@@ -1,4 +1,4 @@
-"""Keeps a stream of rows: in memory while it is small, and otherwise in a Parquet file that is read back and checked."""
+"""Keeps a stream of rows: in memory while it is small, and otherwise in a Parquet file that is verified."""
 
 import weakref
 from collections.abc import Iterable, Iterator
@@ -27,10 +27,14 @@ ROW_GROUP = 16_384
 def ahead(items: Iterable[T]) -> Iterator[T]:
     """The same items, each made on another thread while the one before is in use."""
     iterator, context = iter(items), copy_context()
+
+    def following() -> T | None:
+        return context.run(lambda: next(iterator, None))
+
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(context.run, next, iterator, None)
+        coming = pool.submit(following)
         while (item := coming.result()) is not None:
-            coming = pool.submit(context.run, next, iterator, None)
+            coming = pool.submit(following)
             yield item
 
 
@@ -94,7 +98,9 @@ def _storable(piece: pa.Table) -> pa.Table:
 def _repetitive(piece: pa.Table) -> list[str]:
     """The columns for which a dictionary pays."""
     sample = piece.slice(0, 2048)
-    flat = [field.name for field in sample.schema if not (pa.types.is_nested(field.type) or pa.types.is_null(field.type))]
+    flat = [
+        field.name for field in sample.schema if not (pa.types.is_nested(field.type) or pa.types.is_null(field.type))
+    ]
     return [name for name in flat if len(sample[name].unique()) * 4 <= sample.num_rows]
 
 

@@ -103,7 +103,9 @@ class Browser:
         texts = [typed_text(scan, column) for column in piece.columns]
         junk = [not_null(scan.cell(piece.columns[n]).junk or Sql("NULL")) for n in spoilt]
         data = [column.to_pylist() for column in duck.fetch(scan.select(texts + junk)).columns]
-        unreadable = [(r, n) for n, marks in zip(spoilt, data[len(texts) :], strict=True) for r in np.flatnonzero(marks).tolist()]
+        unreadable = [
+            (r, n) for n, marks in zip(spoilt, data[len(texts) :], strict=True) for r in np.flatnonzero(marks).tolist()
+        ]
         violations: dict[int, list[str]] = {row: [] for row in rows}
         for outcome in self.result.outcomes:
             for row in outcome.failing & on_page:
@@ -147,8 +149,11 @@ class Browser:
             among = holds("t.r IN (SELECT c0 FROM {})", row_numbers(numbers(self.selected).astype(np.int64)))
         rest = clause(
             f"WHERE {{}} ORDER BY {{}}, t.r {'DESC' if backwards else 'ASC'} LIMIT {{}} OFFSET {{}}",
-            among, listed(keys), count, total - offset - count if backwards else offset,
-        )  # fmt: skip
+            among,
+            listed(keys),
+            count,
+            total - offset - count if backwards else offset,
+        )
         rows = numbers_of(duck.fetch(scan.select([scan.row], rest))[0])
         return rows[::-1] if backwards else rows
 

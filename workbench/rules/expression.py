@@ -24,7 +24,10 @@ class Expression(Rule):
 
     def spec(self) -> dict[str, object]:
         single = len(self.columns) == 1
-        return dict(("column", value[0]) if key == "columns" and single else (key, value) for key, value in super().spec().items())
+        return dict(
+            ("column", value[0]) if key == "columns" and single else (key, value)
+            for key, value in super().spec().items()
+        )
 
     @property
     def column(self) -> str:

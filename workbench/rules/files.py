@@ -53,7 +53,10 @@ def from_spec(spec: object, file: str = "") -> RuleSet:
     if not isinstance(spec, Mapping) or not isinstance(spec.get("rules") or [], list):
         raise RuleError(f"{file or 'The rules'} must be a list of rules, under the key rules. See docs/rules.md.")
     problems: Problems = [
-        (line_of(spec, key), f"{key} is not a key of a rules file.{suggestion(str(key), _KEYS[:3], listed='The keys are')}")
+        (
+            line_of(spec, key),
+            f"{key} is not a key of a rules file.{suggestion(str(key), _KEYS[:3], listed='The keys are')}",
+        )
         for key in spec
         if key not in _KEYS
     ]
@@ -90,7 +93,10 @@ def checked_rules(entries: list[Any], problems: Problems) -> list[Rule]:
 
 def report(problems: Problems, file: str) -> None:
     if problems:
-        places = ((", ".join(filter(None, (file, line and f"line {line}"))), text) for line, text in sorted(problems, key=lambda p: p[0]))
+        places = (
+            (", ".join(filter(None, (file, f"line {line}" if line else ""))), text)
+            for line, text in sorted(problems, key=lambda p: p[0])
+        )
         raise RuleError("\n".join(f"{place}: {text}" if place else text for place, text in places))
 
 

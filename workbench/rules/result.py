@@ -113,6 +113,14 @@ class Result:
         ran = [outcome.status for outcome in self.outcomes if outcome.ran]
         return sum(status in ("valid", "warning") for status in ran) / len(ran) if ran else None
 
+    def failed_by_category(self) -> dict[str, int]:
+        """How many rows fail any rule of each category that has one."""
+        failing: dict[str, FrozenBitMap] = {}
+        for outcome in self.outcomes:
+            if outcome.ran:
+                failing[outcome.rule.category] = failing.get(outcome.rule.category, FrozenBitMap()) | outcome.failing
+        return {category: len(rows) for category, rows in failing.items()}
+
     def outcome(self, rule: str) -> Outcome:
         for outcome in self.outcomes:
             if outcome.rule.id.lower() == str(rule).strip().lower():
@@ -166,7 +174,9 @@ class Result:
         order = np.argsort(rows, kind="stable")
         which = np.repeat(np.arange(len(marks)), [outcome.failed for outcome, _ in marks])[order]
         labels = {"column": [name for _, name in marks], "rule_id": [outcome.rule.id for outcome, _ in marks]}
-        return pd.DataFrame({"row": rows[order] + 1} | {k: pd.array(v, dtype="str").take(which) for k, v in labels.items()})
+        return pd.DataFrame(
+            {"row": rows[order] + 1} | {k: pd.array(v, dtype="str").take(which) for k, v in labels.items()}
+        )
 
     def flagged(self, rows: Sequence[int] | np.ndarray[Any, Any]) -> Table:
         """These rows, counted from 0, with their flags first."""
@@ -201,8 +211,12 @@ class Result:
         if not self.outcomes:
             return NO_RULES
         broken = sum(not outcome.ran for outcome in self.outcomes)
-        found = f"{self.failed_rows:,} of {counted(self.table.rows, 'row')} {'fails' if self.failed_rows == 1 else 'fail'}"
-        return f"{self.highest_severity}: {found}" + (f", and {counted(broken, 'rule')} could not run" if broken else "")
+        found = (
+            f"{self.failed_rows:,} of {counted(self.table.rows, 'row')} {'fails' if self.failed_rows == 1 else 'fail'}"
+        )
+        return f"{self.highest_severity}: {found}" + (
+            f", and {counted(broken, 'rule')} could not run" if broken else ""
+        )
 
     def __repr__(self) -> str:
         return f"Result for {self.table.name}, {self.headline()}"

@@ -25,8 +25,13 @@ COLUMNS = (
     "Rule_ID", "Schema_Name", "Table_Name", "Rule_SQL_Expression", "Rule_Description", "Rule_Category", "Rule_Owner",
     "Is_Active_Flag", "Output_Table", "Timestamp",
 )  # fmt: skip
-_FIELDS = {"Rule_ID": "id", "Rule_Description": "description", "Rule_Category": "category", "Rule_Owner": "owner",
-           "Is_Active_Flag": "active"}  # fmt: skip
+_FIELDS = {
+    "Rule_ID": "id",
+    "Rule_Description": "description",
+    "Rule_Category": "category",
+    "Rule_Owner": "owner",
+    "Is_Active_Flag": "active",
+}
 
 
 def rule_sql(rule: Rule, table: TableData) -> str:
@@ -36,10 +41,20 @@ def rule_sql(rule: Rule, table: TableData) -> str:
 def write_rule_csv(path: Path, rules: Iterable[Rule], table: TableData, base: str, view: str, saved: datetime) -> None:
     schema, _, name = base.partition(".")
     rows = [
-        (rule.id, schema, name, rule_sql(rule, table), rule.wording, rule.category, rule.owner,
-         str(rule.active).lower(), view, saved.isoformat(timespec="seconds"))
+        (
+            rule.id,
+            schema,
+            name,
+            rule_sql(rule, table),
+            rule.wording,
+            rule.category,
+            rule.owner,
+            str(rule.active).lower(),
+            view,
+            saved.isoformat(timespec="seconds"),
+        )
         for rule in rules
-    ]  # fmt: skip
+    ]
     data = pa.Table.from_arrays([text_column(cells) for cells in zip(*rows, strict=True)], COLUMNS)
     write_csv([read(data)], path)
 

@@ -11,6 +11,7 @@ import numpy as np
 from pyroaring import BitMap, FrozenBitMap
 
 from workbench.core.clock import Clock
+from workbench.core.storage import ParquetFile
 from workbench.core.table import TableData, Tables
 from workbench.engines import duck
 from workbench.sources.grid import Numbers, numbers_of
@@ -35,7 +36,9 @@ class Verdict:
     """Set if it read the clock."""
 
     def is_current(self, tables: Tables, clock: Clock) -> bool:
-        same = all((found := tables.find(name)) is not None and found.version == version for name, version in self.versions)
+        same = all(
+            (found := tables.find(name)) is not None and found.version == version for name, version in self.versions
+        )
         return same and self.instant in (None, clock.now)
 
 
@@ -44,6 +47,8 @@ _remembered: WeakKeyDictionary[TableData, OrderedDict[tuple[object, ...], Verdic
 
 
 def judge(table: TableData, condition: str, where: str, blanks_fail: bool, tables: Tables, clock: Clock) -> Verdict:
+    if isinstance(table.storage, ParquetFile):
+        table.storage.check_unchanged()
     key = condition, where, blanks_fail, clock.timezone
     with _lock:
         known = _remembered.setdefault(table, OrderedDict())

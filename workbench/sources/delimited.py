@@ -58,7 +58,9 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     whole = len(head.encode()) == len(data)
     records = list(islice(_records(head, separator, 0, start, final=whole), _HEAD_ROWS + (options.header_row or 0)))
     if not records and not whole:
-        raise ReadError(f"The first line of {path.name} is longer than 1 MB, so it is no header. Check the file's format.")
+        raise ReadError(
+            f"The first line of {path.name} is longer than 1 MB, so it is no header. Check the file's format."
+        )
     lines = np.cumsum([line, *(record.lines for record in records)]).tolist()
     first = grid.take_header([record.cells for record in records], lines)
     sizes = Counter(len(record.cells) for record in records[first:] if filled(record.cells))
@@ -149,8 +151,10 @@ class _Parser:
                 if len(block.lines):
                     yield block
             if len(rest := data[end:]) > limits.ROW_BYTES:
-                raise ReadError(f"{self.grid.name}, line {self.line}: a row is larger than "
-                                f"{limits.ROW_BYTES // 10**6} MB, which is the limit.")  # fmt: skip
+                raise ReadError(
+                    f"{self.grid.name}, line {self.line}: a row is larger than "
+                    f"{limits.ROW_BYTES // 10**6} MB, which is the limit."
+                )
 
     def _regular(self, data: bytes, end: int, final: bool) -> tuple[Block, int] | None:
         codes = np.frombuffer(data, np.uint8, end)
@@ -164,7 +168,9 @@ class _Parser:
             table = csv.read_csv(
                 pa.BufferReader(pa.py_buffer(data).slice(0, end)),
                 csv.ReadOptions(column_names=names, use_threads=False, block_size=end + 1),
-                csv.ParseOptions(delimiter=self.separator, newlines_in_values=starts is not None, ignore_empty_lines=False),
+                csv.ParseOptions(
+                    delimiter=self.separator, newlines_in_values=starts is not None, ignore_empty_lines=False
+                ),
                 csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(names, pa.string()),
@@ -176,9 +182,11 @@ class _Parser:
             return None
         if starts is None:
             starts, count = np.arange(table.num_rows), table.num_rows
-        elif all(column.null_count for column in table.columns) and re.search(self._blank_row(), data[:end]):
-            return None
-        elif len(starts) != table.num_rows or (count > len(starts) and self._may_swallow(data, end, count)):
+        elif (
+            (all(column.null_count for column in table.columns) and re.search(self._blank_row(), data[:end]))
+            or len(starts) != table.num_rows
+            or (count > len(starts) and self._may_swallow(data, end, count))
+        ):
             return None
         block = Block(table.columns, starts + self.line)
         self.line += count
@@ -209,7 +217,9 @@ class _Parser:
     def _irregular(self, data: bytes, final: bool) -> tuple[Block, int]:
         text, end = data.decode(), 0
         rows, lines, extras = [], [], []
-        for record in _records(text + ("\n" if text.endswith("\r") else ""), self.separator, self.width, 0, final=final):
+        for record in _records(
+            text + ("\n" if text.endswith("\r") else ""), self.separator, self.width, 0, final=final
+        ):
             cells, extra = record.cells, None
             if len(cells) != self.width:
                 if len(cells) < self.width and not filled(cells):

@@ -53,10 +53,13 @@ def stacked(name: str, files: Iterable[tuple[Path, Table]]) -> Table:
 
     storage, rows = spool.keep(pieces())
     columns = [
-        replace(c, text_at=2 * n + 1) if c.reading else
-        replace(c, value_at=2 * n, text_at=2 * n + 1 if unreadable[c.name] else None, unreadable=unreadable[c.name])
+        replace(c, text_at=2 * n + 1)
+        if c.reading
+        else replace(
+            c, value_at=2 * n, text_at=2 * n + 1 if unreadable[c.name] else None, unreadable=unreadable[c.name]
+        )
         for n, c in enumerate(_own(model[0]))
-    ]  # fmt: skip
+    ]
     end = 2 * len(columns)
     columns += [Column(EXTRA, STRING, text_at=end, reading=Reading())] * has_extra
     columns.append(Column(distinct_names([*(c.name for c in columns), FILE_COLUMN])[-1], STRING, end + 1))

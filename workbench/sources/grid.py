@@ -106,7 +106,9 @@ class Grid:
         notes = [*self.notes, *self._renamed([header[n] for n in kept], names), *self._row_notes()]
         if last and rows > 1:
             notes += self._totals([column[0].as_py() for column in last[0].columns], rows)
-        return Table(self.name, columns, storage, rows, tuple(notes), origin=Origin(found=self.found), line_at=width + 1)
+        return Table(
+            self.name, columns, storage, rows, tuple(notes), origin=Origin(found=self.found), line_at=width + 1
+        )
 
     def _piece(self, block: Block) -> pa.Table:
         extra = pa.nulls(len(block.lines), pa.string()) if block.extra is None else block.extra
@@ -156,7 +158,9 @@ class Grid:
             if old.strip() != new
         ]
         if changes and self.header:
-            where = f"In the header on {self.place} {self.found['header_row']}" if "header_row" in self.found else "Renamed"
+            where = (
+                f"In the header on {self.place} {self.found['header_row']}" if "header_row" in self.found else "Renamed"
+            )
             yield Note("renamed", f"{where}: {listing(changes)}.")
 
     def _row_notes(self) -> Iterator[Note]:

@@ -49,10 +49,24 @@ def _heads(rows: Sequence[Row], above: list[int], n: int, below: list[Row]) -> b
     after_gap = above[-1] < n - 1
     if size * 2 <= usual or (size < usual and size <= 2 and not after_gap and widest == 1 and usual > size + 1):
         return False
-    figures = [c for c in range(len(rows[n])) if below and sum(_is_figure(row[c]) for row in below if c < len(row)) * 2 > len(below)]
+    figures = [
+        c
+        for c in range(len(rows[n]))
+        if below and sum(_is_figure(row[c]) for row in below if c < len(row)) * 2 > len(below)
+    ]
     if widest >= size:  # only a gap, and figures that begin below this row, can tell it from a row of data
-        return after_gap and bool(figures) and not any(_is_figure(rows[m][c]) for m in above[1:] for c in figures if c < len(rows[m]))
-    if len(above) == 1 and widest == size - 1 and len(rows[above[0]]) >= len(rows[n]) and not rows[above[0]][0] and not after_gap:
+        return (
+            after_gap
+            and bool(figures)
+            and not any(_is_figure(rows[m][c]) for m in above[1:] for c in figures if c < len(rows[m]))
+        )
+    if (
+        len(above) == 1
+        and widest == size - 1
+        and len(rows[above[0]]) >= len(rows[n])
+        and not rows[above[0]][0]
+        and not after_gap
+    ):
         return bool(figures)  # a header whose first name is empty, as pandas writes it
     if widest == 1:
         return True

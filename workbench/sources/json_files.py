@@ -45,8 +45,10 @@ def read_json(path: Path, options: ReadOptions) -> Table:
     for piece in utf8_pieces(path, encoding):
         data += piece
         if max(len(data), path.stat().st_size) > limits.JSON_BYTES:
-            raise ReadError(f"{path.name} is over {limits.JSON_BYTES // 10**9} GB, the limit for JSON. Split it into "
-                            "several files and read their folder.")  # fmt: skip
+            raise ReadError(
+                f"{path.name} is over {limits.JSON_BYTES // 10**9} GB, the limit for JSON. Split it into "
+                "several files and read their folder."
+            )
     grid = Grid(path.name, options, "record", {"encoding": encoding})
     try:
         return _table(grid, _records(data.decode(), grid, by_lines=bool({".jsonl", ".ndjson"} & set(path.suffixes))))
@@ -140,9 +142,11 @@ def _table(grid: Grid, records: Iterable[tuple[int, Any]]) -> Table:
     # {"address": null} beside {"address": {...}} is a blank address, not a column of its own.
     parents = {name[: dot.start()] for name in names for dot in re.finditer(r"\.", name)}
     grid.header = [
-        name for name in names
-        if name not in parents or any(name in found and found[name].null_count < len(found[name]) for found, _ in batches)
-    ]  # fmt: skip
+        name
+        for name in names
+        if name not in parents
+        or any(name in found and found[name].null_count < len(found[name]) for found, _ in batches)
+    ]
 
     def blocks() -> Iterator[Block]:
         for columns, block in batches:

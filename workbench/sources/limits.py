@@ -16,4 +16,6 @@ JSON_DEPTH = 50
 
 def too_many_columns(count: int, name: str) -> None:
     if count > COLUMNS:
-        raise ReadError(f"{name} has {count:,} columns, and the limit is {COLUMNS:,}. Check its separator, or split it.")
+        raise ReadError(
+            f"{name} has {count:,} columns, and the limit is {COLUMNS:,}. Check its separator, or split it."
+        )

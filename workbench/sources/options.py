@@ -60,16 +60,20 @@ class ReadOptions:
     def updated(self, newer: ReadOptions) -> ReadOptions:
         renewed = {name.lower() for name in newer.columns}
         columns = {name: reading for name, reading in self.columns.items() if name.lower() not in renewed}
-        changes = {key: getattr(newer, key) for key in newer.spec()}
-        return replace(self, **changes | {"columns": columns | dict(newer.columns)})
+        changes = {key: getattr(newer, key) for key in newer.spec() if key != "columns"}
+        return replace(self, **changes, columns=columns | dict(newer.columns))
 
     @property
     def layout(self) -> tuple[object, ...]:
         """The settings that decide which cells there are, as against what they mean."""
         return self.sheet, self.header_row, self.skip_footer, self.encoding, self.separator
 
+    def own_reading(self, column: str) -> Reading | None:
+        return next((reading for name, reading in self.columns.items() if name.strip().lower() == column.lower()), None)
+
     def reading(self, column: str) -> Reading:
-        own = next((r for name, r in self.columns.items() if name.strip().lower() == column.lower()), Reading())
+        """The column's own settings, and those for all columns where it has none."""
+        own = self.own_reading(column) or Reading()
         kind = own.type or ("date" if own.date_format else "number" if own.decimal_mark else "")
         return Reading(
             kind, own.date_format or self.date_format, own.decimal_mark or self.decimal_mark, own.blanks or self.blanks

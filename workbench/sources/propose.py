@@ -29,7 +29,9 @@ def settle(table: Table, options: ReadOptions, remembered: Mapping[str, Reading]
             hint = suggestion(name, table.names, listed="The columns are")
             raise ReadError(f"The read settings name a column {name}, which {table.name} does not have.{hint}")
     asked = {column.name: _asked(column, options, remembered or {}) for column in table.columns}
-    columns = {c.text_at: c for c in map(_as_text, table.columns) if asked[c.name] is not None and c.text_at is not None}
+    columns = {
+        c.text_at: c for c in map(_as_text, table.columns) if asked[c.name] is not None and c.text_at is not None
+    }
     wishes = {at: asked[column.name] or Reading() for at, column in columns.items()}
     settled = _Proposal(table, columns, wishes, options).columns() if columns else {}
     table = table.changed(columns=tuple(settled.get(column.name, column) for column in table.columns))
@@ -44,8 +46,13 @@ def reading_notes(table: Table) -> list[Note]:
             notes.append(Note("undecided", column.reading.question(column.name)))
         elif column.reading and column.unreadable * 2 > table.rows:
             cells = counted(column.unreadable, "cell")
-            notes.append(Note("unreadable", f"Column {column.name} is read as {column.type.label}, but {cells} of "
-                              f"{table.rows:,} cannot be. Check its type, format and words for blank."))  # fmt: skip
+            notes.append(
+                Note(
+                    "unreadable",
+                    f"Column {column.name} is read as {column.type.label}, but {cells} of "
+                    f"{table.rows:,} cannot be. Check its type, format and words for blank.",
+                )
+            )
     return notes
 
 
@@ -55,17 +62,26 @@ def _asked(column: Column, options: ReadOptions, remembered: Mapping[str, Readin
     if column.reading is None:
         if column.type == STRING and column.text_at is None and (wish.type or wish.blanks):
             return replace(wish, type=wish.type or "text")
-        if wish.type and column.type != STRING and _FAMILIES.get(wish.type, wish.type) != _FAMILIES.get(
-            column.type.label, column.type.label
+        if (
+            wish.type
+            and column.type != STRING
+            and _FAMILIES.get(wish.type, wish.type) != _FAMILIES.get(column.type.label, column.type.label)
         ):
-            raise ReadError(f"Column {column.name} is stored as {column.type.label}, so it has no text to read as "
-                            f"{wish.type}. Use a cast in SQL.")  # fmt: skip
+            raise ReadError(
+                f"Column {column.name} is stored as {column.type.label}, so it has no text to read as "
+                f"{wish.type}. Use a cast in SQL."
+            )
         return None
     last = remembered.get(column.name.lower(), Reading())
+    if options.own_reading(column.name) == Reading():  # named with no settings: to be worked out afresh
+        return wish
     if wish.type and _FAMILIES.get(wish.type) != _FAMILIES.get(last.type):
         return wish
     return Reading(
-        wish.type or last.type, wish.date_format or last.date_format, wish.decimal_mark or last.decimal_mark, wish.blanks
+        wish.type or last.type,
+        wish.date_format or last.date_format,
+        wish.decimal_mark or last.decimal_mark,
+        wish.blanks,
     )
 
 
@@ -75,14 +91,13 @@ def _as_text(column: Column) -> Column:
 
 
 class _Proposal:
-    def __init__(self, table: Table, columns: dict[int, Column], wishes: dict[int, Reading], options: ReadOptions) -> None:
+    def __init__(
+        self, table: Table, columns: dict[int, Column], wishes: dict[int, Reading], options: ReadOptions
+    ) -> None:
         self.table, self.text, self.wishes = table, columns, wishes
         # A remembered integer or date may widen to fit a new file. One that the user chose may not.
         self.pinned = {at for at, column in columns.items() if options.reading(column.name).type}
-        self.exact = {
-            at for at in self.pinned
-            if any(name.strip().lower() == columns[at].name.lower() and r.type for name, r in options.columns.items())
-        }  # fmt: skip
+        self.exact = {at for at in self.pinned if (options.own_reading(columns[at].name) or Reading()).type}
 
     def columns(self) -> dict[str, Column]:
         blanks = {at: wish.blanks for at, wish in self.wishes.items() if wish.type != "text"}
@@ -103,7 +118,9 @@ class _Proposal:
         for family, count in (("number", survey.numbers), ("date", survey.dates), ("boolean", survey.families)):
             if members := [at for at in families if families[at] == family]:
                 known = count(cells.only(members))
-                counts[family] = {at: defaultdict(int, {k: v or 0 for k, v in known.get(at, {}).items()}) for at in members}
+                counts[family] = {
+                    at: defaultdict(int, {k: v or 0 for k, v in known.get(at, {}).items()}) for at in members
+                }
         marks = {_evident_mark(figures) for figures in counts["number"].values() if not figures["codes"]}
         found = {at: self._number(at, figures, marks) for at, figures in counts["number"].items()}
         found |= {at: self._date(at, figures) for at, figures in counts["date"].items()}
@@ -123,7 +140,9 @@ class _Proposal:
     def _boolean(self, at: int, counts: Counts) -> Column | None:
         # A column of F and M, or of N alone, is no column of answers.
         answers = counts["yes"] + counts["no"]
-        evident = counts["spelt"] * 2 > counts["filled"] or (counts["yes"] and counts["no"] and answers >= 0.9 * counts["filled"])
+        evident = counts["spelt"] * 2 > counts["filled"] or (
+            counts["yes"] and counts["no"] and answers >= 0.9 * counts["filled"]
+        )
         if not (evident or self.wishes[at].type):
             return None
         return replace(self.text[at], type=types.BOOLEAN, reading=Reading("boolean", blanks=self.wishes[at].blanks))
@@ -148,7 +167,12 @@ class _Proposal:
             kind = types.BIGINT if whole <= 18 else types.decimal(whole, 0)
         else:
             kind = types.decimal(whole + places, places) if whole + places <= types.MAX_DIGITS else types.DOUBLE
-        has_marks = counts["point"] != counts["both"] or counts["comma"] != counts["both"] or counts["either_point"] or counts["either_comma"]
+        has_marks = (
+            counts["point"] != counts["both"]
+            or counts["comma"] != counts["both"]
+            or counts["either_point"]
+            or counts["either_comma"]
+        )
         label = "number" if wish.type == "number" and at in self.exact else kind.label
         reading = Reading(label, decimal_mark=mark if has_marks or wish.decimal_mark else "", blanks=wish.blanks)
         plain = mark == "." and counts["plain"] == counts["point"] and not (integer and (places or whole > 38))
@@ -207,7 +231,15 @@ class _Proposal:
 def _evident_mark(counts: Counts) -> str:
     point, comma = counts["point"] - counts["both"], counts["comma"] - counts["both"]
     mostly = max(counts["point"], counts["comma"]) * 2 > counts["filled"]
-    return "" if point == comma or not mostly else "," if comma > point and comma * 10 >= counts["comma"] else "." if point > comma else ""
+    return (
+        ""
+        if point == comma or not mostly
+        else ","
+        if comma > point and comma * 10 >= counts["comma"]
+        else "."
+        if point > comma
+        else ""
+    )
 
 
 def _open_formats(best: str, counts: Counts) -> tuple[str, ...]:

@@ -37,7 +37,9 @@ def run_query(query: str, tables: Tables, clock: Clock) -> Table:
             text = value.typed or value.junk
             columns.append(Column(name, value.type, at, at + 1 if text else None, unreadable=doubtful))
             parts += [value.sql, text] if text else [value.sql]
-    select = clause("SELECT {} FROM {} {}", listed(parts), rows.item, order_by(rows.order if context.reorders_rows else ()))
+    select = clause(
+        "SELECT {} FROM {} {}", listed(parts), rows.item, order_by(rows.order if context.reorders_rows else ())
+    )
     names = [f"c{n}" for n in range(len(parts))]
     storage, count = spool.keep(piece.rename_columns(names) for piece in duck.stream(select, clock.timezone))
     stored = duck.stored_types(storage)
@@ -51,7 +53,9 @@ def run_query(query: str, tables: Tables, clock: Clock) -> Table:
 
 def _counted(table: Table) -> Table:
     scan = Scan(table)
-    junk = {column.name: scan.cell(column).junk or Sql("NULL", type=STRING) for column in table.columns if column.unreadable}
+    junk = {
+        column.name: scan.cell(column).junk or Sql("NULL", type=STRING) for column in table.columns if column.unreadable
+    }
     if not junk:
         return table
     (row,) = duck.fetch_rows(scan.select([clause("count({})", text) for text in junk.values()]))

@@ -26,8 +26,16 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".psv")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 SUFFIXES = (*TEXT_SUFFIXES, *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet", ".pq")
-_OTHER_FORMATS = {b"%PDF": "a PDF", b"\x89PNG": "an image", b"\xff\xd8\xff": "an image", b"SQLite": "a database",
-                  b"<?xml": "XML", b"<!DOCTYPE": "a web page", b"<html": "a web page", b"<table": "a web page"}  # fmt: skip
+_OTHER_FORMATS = {
+    b"%PDF": "a PDF",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"SQLite": "a database",
+    b"<?xml": "XML",
+    b"<!DOCTYPE": "a web page",
+    b"<html": "a web page",
+    b"<table": "a web page",
+}
 
 
 def read(source: Any, **options: Any) -> Table:
@@ -61,7 +69,8 @@ def _again(table: Table, options: ReadOptions) -> Table:
     if merged == table.origin.options:
         return table
     if merged.layout == table.origin.options.layout:
-        return settle(table, merged, readings_of(table))
+        gone = {name.lower(): reading for name, reading in table.origin.options.columns.items()}
+        return settle(table, merged, gone | readings_of(table))
     if not table.origin.source:
         raise ReadError(f"{table.name} did not come from a file, so it has no sheet, header row or separator to set.")
     return replace(read_with(table.origin.source, merged), name=table.name)
@@ -102,8 +111,12 @@ def _members(location: str) -> tuple[Path, list[Path]]:
         found = [Path(name) for name in glob.glob(location, recursive=True)]  # noqa: PTH207
         path = Path(os.path.commonpath([file.parent for file in found])) if found else path.parent
     # Left out: hidden files, Excel's lock files and Spark's markers.
-    files = [f for f in found if f.is_file() and not any(p.startswith((".", "~$", "_")) for p in f.relative_to(path).parts)]
-    return path, sorted(files, key=lambda file: [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(file))])
+    files = [
+        f for f in found if f.is_file() and not any(p.startswith((".", "~$", "_")) for p in f.relative_to(path).parts)
+    ]
+    return path, sorted(
+        files, key=lambda file: [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(file))]
+    )
 
 
 def source_files(location: str) -> list[Path]:
@@ -167,7 +180,9 @@ def _read_url(url: str, options: ReadOptions) -> Table:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https"):
         raise ReadError(f"Cannot read {parts.scheme}:// addresses. Give a path, or an http or https URL.")
-    path = duck.scratch_folder() / uuid4().hex / (re.sub(r"[^\w.-]", "_", Path(parts.path).name).strip(".") or "download")
+    path = (
+        duck.scratch_folder() / uuid4().hex / (re.sub(r"[^\w.-]", "_", Path(parts.path).name).strip(".") or "download")
+    )
     path.parent.mkdir()
     try:
         with urlopen(url, timeout=60) as reply, path.open("wb") as file:
@@ -176,7 +191,9 @@ def _read_url(url: str, options: ReadOptions) -> Table:
                 raise OSError("the download ended early")
     except (OSError, HTTPException, ValueError) as error:
         # Without the query, which may hold a signature.
-        raise ReadError(f"Cannot fetch {parts.hostname}{parts.path}: {getattr(error, 'reason', None) or type(error).__name__}.") from None
+        raise ReadError(
+            f"Cannot fetch {parts.hostname}{parts.path}: {getattr(error, 'reason', None) or type(error).__name__}."
+        ) from None
     table = _read_file(path, options)
     if getattr(table.storage, "path", None) != path:
         shutil.rmtree(path.parent)

@@ -1,4 +1,4 @@
-"""What a workbook's XML shows and its reader does not: its size, formulas with no value, and zeros added by a format."""
+"""What only a workbook's XML shows: its size, formulas with no value, and zeros added by a format."""
 
 from __future__ import annotations
 
@@ -61,7 +61,8 @@ def check_unpacked_size(path: Path) -> None:
         raise _damaged(path) from None
     if size > min(limits.UNPACKED_WORKBOOK_BYTES, max(200_000_000, path.stat().st_size * limits.ARCHIVE_RATIO)):
         raise ReadError(
-            f"{path.name} unpacks to {size / 10**6:,.0f} MB. The limit is {limits.UNPACKED_WORKBOOK_BYTES // 10**9} GB, "
+            f"{path.name} unpacks to {size / 10**6:,.0f} MB. "
+            f"The limit is {limits.UNPACKED_WORKBOOK_BYTES // 10**9} GB, "
             f"and {limits.ARCHIVE_RATIO} times the file's size. Save the sheet as CSV."
         )
 
@@ -84,7 +85,9 @@ def inspect(path: Path, sheet: str) -> Hidden:
 
 
 def _sheet_part(archive: zipfile.ZipFile, name: str) -> str:
-    book, links = (etree.fromstring(archive.read(f"xl/{part}"), _PARSER) for part in ("workbook.xml", "_rels/workbook.xml.rels"))
+    book, links = (
+        etree.fromstring(archive.read(f"xl/{part}"), _PARSER) for part in ("workbook.xml", "_rels/workbook.xml.rels")
+    )
     sheet = {node.get("name"): node for node in book.iter("{*}sheet")}[name]
     link = {key.rpartition("}")[2]: value for key, value in sheet.attrib.items()}["id"]
     target: str = {node.get("Id"): node.get("Target") for node in links}[link]
@@ -96,7 +99,9 @@ def _zero_formats(archive: zipfile.ZipFile) -> dict[bytes, str]:
     if "xl/styles.xml" not in archive.namelist():
         return {}
     styles = etree.fromstring(archive.read("xl/styles.xml"), _PARSER)
-    codes = {node.get("numFmtId"): re.sub(r'[\\"]', "", node.get("formatCode", "")) for node in styles.iter("{*}numFmt")}
+    codes = {
+        node.get("numFmtId"): re.sub(r'[\\"]', "", node.get("formatCode", "")) for node in styles.iter("{*}numFmt")
+    }
     used = [codes.get(node.get("numFmtId"), "") for node in styles.iterfind("{*}cellXfs/{*}xf")]
     return {str(n).encode(): code for n, code in enumerate(used) if _ZEROS.fullmatch(code)}
 
@@ -138,6 +143,8 @@ def _scan(xml: IO[bytes], zeros: dict[bytes, str], path: Path) -> Hidden:
         height = max(height, (_cell(data[data.rfind(b' r="', 0, last) : last]) or (0, 0))[0] if last > 0 else 0)
         limits.too_many_columns(width, path.name)
         if height * width > limits.SHEET_CELLS:
-            raise ReadError(f"The sheet in {path.name} spans more than {limits.SHEET_CELLS:,} cells, which is the limit. "
-                            "Delete stray cells far from the table, or save it as CSV.")  # fmt: skip
+            raise ReadError(
+                f"The sheet in {path.name} spans more than {limits.SHEET_CELLS:,} cells, "
+                "which is the limit. Delete stray cells far from the table, or save it as CSV."
+            )
     return hidden

@@ -17,8 +17,27 @@ from workbench.sparksql.readings import SPACE, bare_number, has_exponent, number
 from workbench.sparksql.tree import Sql, clause, expr, holds, listed, literal, matches, source, when
 from workbench.sparksql.values import without_blanks
 
-PLACEHOLDERS = ("", "-", "--", "?", ".", "n/a", "#n/a", "na", "n.a.", "nan", "nat", "nil", "null", "none", "empty",
-                "missing", "unknown", "tbd", "\\n")  # fmt: skip
+PLACEHOLDERS = (
+    "",
+    "-",
+    "--",
+    "?",
+    ".",
+    "n/a",
+    "#n/a",
+    "na",
+    "n.a.",
+    "nan",
+    "nat",
+    "nil",
+    "null",
+    "none",
+    "empty",
+    "missing",
+    "unknown",
+    "tbd",
+    "\\n",
+)
 DATE_FORMATS = (
     "yyyy-MM-dd", "yyyy/MM/dd", "yyyy.MM.dd", "dd/MM/yyyy", "MM/dd/yyyy", "dd-MM-yyyy", "MM-dd-yyyy", "dd.MM.yyyy",
     "MM.dd.yyyy", "dd/MM/yy", "MM/dd/yy", "dd-MM-yy", "MM-dd-yy", "yy-MM-dd", "dd.MM.yy", "yy/MM/dd", "d MMM yyyy",
@@ -90,20 +109,27 @@ def condensed(table: TableData, columns: dict[int, Sequence[str]], families: dic
         for done, (position, family) in enumerate(families.items()):
             checkpoint("Reading the columns' types", done / len(families))
             if family == "date":
-                plain = holds("{} AND TRY_CAST(text AS TIMESTAMP) IS NOT NULL", matches(_TEXT, readings.PLAIN_TIMESTAMP))
+                plain = holds(
+                    "{} AND TRY_CAST(text AS TIMESTAMP) IS NOT NULL", matches(_TEXT, readings.PLAIN_TIMESTAMP)
+                )
                 form = Sql("strlen(text) * 2 + CAST(suffix(text, '00:00:00') AS INT)")
             else:
                 plain = matches(_TEXT, r"-?(0|[1-9]\d{0,39})(\.\d{1,40})?")
-                form = Sql("(strlen(text) * 100 + instr(text, '.')) * 100 + ascii(text) + "
-                           "20 * CAST(prefix(text, '-0') AS INT)")  # fmt: skip
+                form = Sql(
+                    "(strlen(text) * 100 + instr(text, '.')) * 100 + ascii(text) + 20 * CAST(prefix(text, '-0') AS INT)"
+                )
             yield duck.fetch(
                 clause(
                     "SELECT {}, any_value(text), count(*) FROM (SELECT text, CASE WHEN {} THEN {} END AS form FROM "
                     "(SELECT {} AS text FROM {}) WHERE text IS NOT NULL) "
                     "GROUP BY form, CASE WHEN form IS NULL THEN text END",
-                    position, plain, form, _text(position, columns[position]), source(table.storage),
+                    position,
+                    plain,
+                    form,
+                    _text(position, columns[position]),
+                    source(table.storage),
                 )
-            ).rename_columns(["col", "text", "n"])  # fmt: skip
+            ).rename_columns(["col", "text", "n"])
 
     return Cells(pa.concat_tables(pieces()))
 
@@ -119,7 +145,9 @@ def families(cells: Cells) -> dict[int, Counts]:
 
     return cells.count(
         filled=_counted(),
-        number=matches(_TEXT, rf"[^\pL]*(?:{readings.CURRENCY})?[^\pL]*\d[^\pL]*(?:[eE][+-]?\d+|[A-Za-zł]{{1,3}}\S?)?\W*"),
+        number=matches(
+            _TEXT, rf"[^\pL]*(?:{readings.CURRENCY})?[^\pL]*\d[^\pL]*(?:[eE][+-]?\d+|[A-Za-zł]{{1,3}}\S?)?\W*"
+        ),
         date=matches(_TEXT, _MOMENT),
         yes=word(readings.TRUE_WORDS),
         no=word(readings.FALSE_WORDS),
@@ -129,7 +157,7 @@ def families(cells: Cells) -> dict[int, Counts]:
 
 def numbers(cells: Cells) -> dict[int, Counts]:
     fits = {mark: matches(_TEXT, number_shape(mark)) for mark in ".,"}
-    figures = {}
+    figures: dict[str, Sql] = {}
     for mark, name in ((".", "point"), (",", "comma")):
         digits, ordinary = bare_number(_TEXT, mark), holds("{} AND NOT {}", fits[mark], has_exponent(_TEXT))
         places = expr(BIGINT, "length(split_part({}, '.', 2)) + if(contains(text, '%'), 2, 0)", digits)
@@ -172,11 +200,10 @@ def dates(cells: Cells) -> dict[int, Counts]:
         for name, form in forms.items()
     }
     for first, second, *_ in RIVALS:
-        tests |= {f"only {a}": holds("{} AND NOT {}", tests[a], tests[b]) for a, b in ((first, second), (second, first))}
-    fits = days.count(
-        **tests,
-        # 04/04/2026 is the same day either way round.
-        lopsided=holds(r"{} AND ltrim(regexp_extract(text, '^\d+'), '0') <> regexp_extract(text, '^\d+\D0?(\d+)', 1)",
-                       matches(_TEXT, r"\d\d?\D\d\d?\D\d+")),  # fmt: skip
-    )
+        tests |= {
+            f"only {a}": holds("{} AND NOT {}", tests[a], tests[b]) for a, b in ((first, second), (second, first))
+        }
+    # 04/04/2026 is the same day either way round.
+    differ = r"ltrim(regexp_extract(text, '^\d+'), '0') <> regexp_extract(text, '^\d+\D0?(\d+)', 1)"
+    fits = days.count(**tests, lopsided=holds("{} AND " + differ, matches(_TEXT, r"\d\d?\D\d\d?\D\d+")))
     return {position: counts | fits[position] for position, counts in found.items()}

@@ -65,7 +65,7 @@ class Table(TableData):
             done += data.num_rows
             yield self.holding(data)
 
-    def pick(self, rows: Sequence[int]) -> Table:
+    def pick(self, rows: Sequence[int] | np.ndarray[Any, Any]) -> Table:
         """These rows, counted from 0, in this order."""
         numbers = np.asarray(rows, dtype=np.int64)
         if len(numbers) > 2000:

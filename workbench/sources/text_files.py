@@ -44,7 +44,9 @@ def detect_encoding(path: Path) -> str:
     sample = b""
     with closing(_bytes(path)) as pieces:  # type: ignore[type-var]
         for piece in pieces:
-            if not sample and (b"\0" in piece[:_SAMPLE_BYTES] or piece[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            if not sample and (
+                b"\0" in piece[:_SAMPLE_BYTES] or piece[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            ):
                 sample = re.sub(rb"(?s)[\xd8-\xdb].?\Z", b"", piece[:_SAMPLE_BYTES])
                 sample = sample[: len(sample) // 2 * 2] if len(piece) > _SAMPLE_BYTES else piece
                 break

@@ -45,7 +45,7 @@ def read_frame(data: Any, name: str = "table") -> Table:
     elif type(data).__module__.startswith("polars"):
         data = data.lazy().collect().to_arrow()
     elif hasattr(data, "__arrow_c_stream__") or isinstance(data, pa.RecordBatch):
-        data = pa.table(data)
+        data = data if isinstance(data, pa.Table) else pa.table(data)
     else:
         raise ReadError(f"Cannot read a {type(data).__name__}. Give a path, a URL, or a pandas, Polars or Arrow table.")
     for n, field in enumerate(data.schema):
@@ -101,8 +101,16 @@ def _table(name: str, given: list[str], storage: Storage, rows: int, as_text: se
         Column(names[n], STRING, text_at=n, reading=Reading()) if n in (as_text or ()) else Column(names[n], kind, n)
         for n, kind in enumerate(duck.stored_types(storage))
     )
-    changes = [f"{old.strip() or 'a column with no name'} is {new}" for old, new in zip(given, names, strict=True) if old.strip() != new]
-    notes = (Note("renamed", f"Renamed, so that each column has a name of its own: {listing(changes)}."),) if changes else ()
+    changes = [
+        f"{old.strip() or 'a column with no name'} is {new}"
+        for old, new in zip(given, names, strict=True)
+        if old.strip() != new
+    ]
+    notes = (
+        (Note("renamed", f"Renamed, so that each column has a name of its own: {listing(changes)}."),)
+        if changes
+        else ()
+    )
     return _with_unreadable(Table(name, columns, storage, rows, notes))
 
 
@@ -113,7 +121,11 @@ def _with_unreadable(table: Table) -> Table:
         return table
     notes, stored = Sql(f"c{carrier.value_at}"), source(table.storage)
     keys = "CASE WHEN json_valid({0}) AND json_type({0}) = 'OBJECT' THEN json_keys({0}) ELSE [NULL] END"
-    query = clause(f"SELECT key, count(*) FROM (SELECT unnest({keys}) AS key FROM {{1}} WHERE {{0}} <> '') GROUP BY key", notes, stored)
+    query = clause(
+        f"SELECT key, count(*) FROM (SELECT unnest({keys}) AS key FROM {{1}} WHERE {{0}} <> '') GROUP BY key",
+        notes,
+        stored,
+    )
     counts = dict(duck.fetch_rows(query))
     if not counts.keys() <= set(table.names):
         return table  # not ours, or its columns were renamed: it stays in view rather than being lost
@@ -132,4 +144,6 @@ def _with_unreadable(table: Table) -> Table:
             for piece in duck.stream(clause("SELECT * EXCLUDE (r), {} FROM {}", listed(texts()), stored))
         )
     restored = {c.name: replace(c, text_at=width + n, unreadable=counts[c.name]) for n, c in enumerate(spoilt)}
-    return table.changed(storage=storage, columns=tuple(restored.get(c.name, c) for c in table.columns if c is not carrier))
+    return table.changed(
+        storage=storage, columns=tuple(restored.get(c.name, c) for c in table.columns if c is not carrier)
+    )

@@ -78,7 +78,9 @@ def _read(book: CalamineWorkbook, path: Path, options: ReadOptions) -> Table:
     grid = Grid(path.name, options, "sheet row", {"sheet": name, "sheets": names})
     if not options.sheet and len(names) > 1:
         others = [other for other in names if other != name]
-        grid.notes.append(Note("sheet", f"Read the sheet {name}, and not {listing(others, 'or')}. Set sheet to choose."))
+        grid.notes.append(
+            Note("sheet", f"Read the sheet {name}, and not {listing(others, 'or')}. Set sheet to choose.")
+        )
     rows = hidden.restore(sheet.to_python(skip_empty_area=False, preserve_errors=True))
     grid.faults["uncalculated"] = sorted({row + 1 for row, _ in hidden.formulas})
     top = next((n for n, row in enumerate(rows) if any(cell != "" for cell in row)), 0)

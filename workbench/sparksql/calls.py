@@ -26,7 +26,7 @@ _ELSEWHERE = {
     "inline": "explode", "input_file_name": "", "typeof": "", "parse_json": "get_json_object", "shuffle": "",
     "explode": "it as a column of SELECT", "encode": "", "current_user": "", "grouping_id": "grouping",
 }  # fmt: skip
-_KEYWORD_CALLS = {
+_KEYWORD_CALLS: dict[type, tuple[str, ...]] = {
     exp.Substring: ("substring", "this", "start", "length"),
     exp.StrPosition: ("locate", "substr", "this", "position"),
     exp.Overlay: ("overlay", "this", "expression", "from_", "for_"),
@@ -74,11 +74,15 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
     return FUNCTIONS[name](Call(name, nodes, scope))
 
 
+def function_names() -> list[str]:
+    return sorted([*FUNCTIONS, *AGGREGATES, *RANKINGS])
+
+
 def _unknown(name: str) -> SqlError:
     if name in _ELSEWHERE:
         instead = f"Use {_ELSEWHERE[name]}, or" if _ELSEWHERE[name] else "Use"
         return SqlError(f"{name} cannot run on DuckDB as it does in Spark. {instead} the Spark engine.")
-    hint = suggestion(name, [*FUNCTIONS, *AGGREGATES, *RANKINGS])
+    hint = suggestion(name, function_names())
     return SqlError(f"There is no function {name} on DuckDB.{hint} Spark's rarer functions need the Spark engine.")
 
 
@@ -98,7 +102,9 @@ def _aggregate(name: str, nodes: list[exp.Expr], wrappers: dict[type[exp.Expr], 
     only = condition(translate(wrappers[exp.Filter].expression.this, inner)) if exp.Filter in wrappers else None
     window, sorted_by = _window(over, inner) if over is not None else (None, [])
     within = wrappers[exp.WithinGroup].expression.expressions if exp.WithinGroup in wrappers else []
-    call = Aggregation(name, nodes, inner, unique, exp.IgnoreNulls in wrappers, only and only.sql, window, within)
+    call = Aggregation(
+        name, nodes, inner, unique, exp.IgnoreNulls in wrappers, only.sql if only else None, window, within
+    )
     result = (AGGREGATES.get(name) or RANKINGS[name])(call)
     if window is None:
         return result
@@ -134,7 +140,10 @@ def _window(node: exp.Expr, scope: Scope) -> tuple[Window, list[Value]]:
 
 
 def _bound(spec: exp.Expr, end: str, scope: Scope) -> Sql:
-    size, side = spec.args.get(end) or "CURRENT ROW", "FOLLOWING" if spec.text(f"{end}_side").upper() == "FOLLOWING" else "PRECEDING"
+    size, side = (
+        spec.args.get(end) or "CURRENT ROW",
+        "FOLLOWING" if spec.text(f"{end}_side").upper() == "FOLLOWING" else "PRECEDING",
+    )
     if isinstance(size, str):
         return Sql(f"UNBOUNDED {side}" if size.upper() == "UNBOUNDED" else "CURRENT ROW")
     return clause(f"{{}} {side}", translate(size, scope).sql)

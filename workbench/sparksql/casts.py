@@ -94,7 +94,9 @@ def _from_text(text: Sql, to: Type, trying: bool) -> Sql:
 
 def _with_ascii_digits(text: Sql) -> Sql:
     """Java's decimals take the digits of any script."""
-    return expr(STRING, "CASE WHEN strlen({0}) = length({0}) THEN {0} ELSE translate({0}, {1}, {2}) END", text, *_digits())
+    return expr(
+        STRING, "CASE WHEN strlen({0}) = length({0}) THEN {0} ELSE translate({0}, {1}, {2}) END", text, *_digits()
+    )
 
 
 @cache
@@ -117,8 +119,12 @@ def _loose_timestamp(text: Sql) -> Sql:
         "(CASE p.day WHEN '' THEN current_date ELSE TRY_CAST(p.day AS DATE) END + make_time(CAST(p.h AS INT), "
         "CAST('0' || p.m AS INT), CAST('0' || p.s AS INT)) + to_microseconds(CAST(rpad(p.f, 6, '0') AS INT)))"
     )
-    minutes = expr(BIGINT, r"CAST(regexp_replace(p.zone, {0}, '\1\2') AS INT) * 60 + "
-                   r"CAST(regexp_replace(p.zone, {0}, '\10\3') AS INT)", _OFFSET)  # fmt: skip
+    minutes = expr(
+        BIGINT,
+        r"CAST(regexp_replace(p.zone, {0}, '\1\2') AS INT) * 60 + "
+        r"CAST(regexp_replace(p.zone, {0}, '\10\3') AS INT)",
+        _OFFSET,
+    )
     zoned = expr(
         TIMESTAMP,
         "CASE WHEN p.zone = '' THEN {0} WHEN p.zone = 'Z' THEN CAST(timezone('UTC', {0}) AS TIMESTAMP) "

@@ -7,7 +7,7 @@ from workbench.core.errors import SqlError
 from workbench.core.types import STRING, TIMESTAMP, TIMESTAMP_TZ
 from workbench.sparksql.tree import Sql, expr, first_of, listed, literal, matches, plain_cast, when
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTHS = "january february march april may june july august september october november december".split()
 SHORT_MONTHS = f"(?i:{'|'.join(month[:3] for month in _MONTHS)})"
 LONG_MONTHS = f"(?i:{'|'.join(_MONTHS)})"
 _ONE_OR_TWO, _TWO = r"\d\d?", r"\d\d"

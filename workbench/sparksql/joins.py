@@ -59,7 +59,9 @@ def _item(node: exp.Expr, scope: Scope, query: QueryTranslator) -> Rows:
             raise located(error, context.text, node) from None
         fields = fields_of(scan, node.alias or name)
         names = _aliases(node, [field.name for field in fields])
-        return Rows([replace(f, name=n) for f, n in zip(fields, names, strict=True)], [SortKey(scan.row)], scan.relation)
+        return Rows(
+            [replace(f, name=n) for f, n in zip(fields, names, strict=True)], [SortKey(scan.row)], scan.relation
+        )
     if isinstance(node, exp.Subquery):
         return _opened(query(node.this, scope), node, scope, node.alias)
     if isinstance(node, exp.Values):

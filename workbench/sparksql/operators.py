@@ -25,7 +25,7 @@ _COMPARISONS = {
     exp.NullSafeEQ: "IS NOT DISTINCT FROM", exp.NullSafeNEQ: "IS DISTINCT FROM",
 }  # fmt: skip
 _ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%", exp.IntDiv: "div"}
-_BITWISE = {exp.BitwiseAnd: "{} & {}", exp.BitwiseOr: "{} | {}", exp.BitwiseXor: "xor({}, {})"}
+_BITWISE: dict[type, str] = {exp.BitwiseAnd: "{} & {}", exp.BitwiseOr: "{} | {}", exp.BitwiseXor: "xor({}, {})"}
 _TYPES = {
     "TEXT": STRING, "VARCHAR": STRING, "CHAR": STRING, "BOOLEAN": BOOLEAN, "TINYINT": types.TINYINT,
     "SMALLINT": types.SMALLINT, "INT": types.INT, "BIGINT": types.BIGINT, "FLOAT": types.FLOAT, "DOUBLE": types.DOUBLE,
@@ -249,8 +249,10 @@ def named_type(node: exp.DataType) -> Type:
     if name == "ARRAY" and node.expressions:
         return types.array_of(named_type(node.expressions[0]))
     if name not in _TYPES:
-        raise SqlError(f"Cannot cast to {node.sql('spark')}. Use string, int, bigint, double, decimal(p,s), date, "
-                       "timestamp or boolean.")  # fmt: skip
+        raise SqlError(
+            f"Cannot cast to {node.sql('spark')}. Use string, int, bigint, double, decimal(p,s), date, "
+            "timestamp or boolean."
+        )
     return _TYPES[name]
 
 

@@ -2,14 +2,16 @@
 
 import re
 from functools import lru_cache
+from itertools import accumulate
 
 from sqlglot import exp
 from sqlglot.dialects.spark import Spark
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.parsers.spark import SparkParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from workbench.core.errors import SqlError
+from workbench.sparksql.tree import TOO_DEEP
 
 MAX_TEXT = 1_000_000
 _SPARK = Spark()
@@ -17,7 +19,7 @@ _KEYWORD_CALLS = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "SUBST
 _ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a", "%": "\\%", "_": "\\_"}
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[01][0-7]{2}|.)", re.DOTALL)
 _RESERVED = frozenset(
-    "all and anti any array as between both by case cast cross current_date current_time current_timestamp "  # noqa: SIM905
+    "all and anti any array as between both by case cast cross current_date current_time current_timestamp "
     "current_user date distinct div else end except exists false fetch filter for from full group having if ilike in "
     "inner intersect interval is join lateral leading left like limit minus natural not null offset on or order outer "
     "over regexp right rlike select semi some table then time timestamp trailing true union user using values when "
@@ -48,9 +50,10 @@ def parse(text: str) -> exp.Expr:
     except TokenError:
         raise SqlError("A quote, a backtick or a comment is not closed.") from None
     except ParseError as error:
-        raise _syntax_error(text, error) from None
+        depth = max(accumulate((sign == "(") - (sign == ")") for sign in text))
+        raise (SqlError(TOO_DEEP) if depth > 30 else _syntax_error(text, error)) from None
     except RecursionError:
-        raise SqlError("This has too many brackets inside one another. Split it into several rules.") from None
+        raise SqlError(TOO_DEEP) from None
     if len(trees) != 1:
         raise SqlError("Write one expression or query, without semicolons." if trees else "The expression is empty.")
     return trees[0]

@@ -1,9 +1,10 @@
 """Changes to Spark SQL text that keep it as its author wrote it."""
 
 import re
+from contextlib import suppress
 
 from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from workbench.core.errors import SqlError
 from workbench.sparksql import calls  # noqa: F401 (it declares the aggregates)
@@ -21,10 +22,8 @@ def fold_where(condition: str, where: str) -> str:
     """One expression that fails the same rows as the two."""
     if not where.strip():
         return condition
-    try:
+    with suppress(SqlError):  # an inactive rule may be broken, and is listed all the same
         condition = _windows_within(condition, f"coalesce({bracketed(where)}, FALSE)")
-    except SqlError:  # an inactive rule may be broken, and is listed all the same
-        pass
     return f"CASE WHEN {bracketed(where)} THEN {bracketed(condition)} ELSE TRUE END"
 
 

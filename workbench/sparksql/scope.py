@@ -139,7 +139,9 @@ class Scope:
         if self.groups is None or isinstance(node, exp.Column) or not node.find(exp.Column):
             return None
         try:
-            return self.groups.get(translate(node, replace(self, groups=None, ungrouped=None, reads=[], windows_read=[])))
+            return self.groups.get(
+                translate(node, replace(self, groups=None, ungrouped=None, reads=[], windows_read=[]))
+            )
         except SqlError:  # it holds an aggregate, or is wrong in a way that its own translation will tell
             return None
 

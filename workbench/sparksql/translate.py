@@ -17,7 +17,7 @@ from workbench.sparksql.queries import query
 from workbench.sparksql.relations import Relation
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Context, Scope, SortKey, fields_of
-from workbench.sparksql.tree import TRUE, Sql, all_of, any_of, clause, expr, holds, is_null, listed, not_null
+from workbench.sparksql.tree import TOO_DEEP, TRUE, Sql, all_of, any_of, clause, expr, holds, is_null, listed, not_null
 from workbench.sparksql.values import Value
 
 
@@ -27,7 +27,7 @@ def _reading(text: str, context: Context) -> Iterator[exp.Expr]:
     try:
         yield parse(text)
     except RecursionError:
-        raise SqlError("This is nested too deeply to run. Split it into several rules or queries.") from None
+        raise SqlError(TOO_DEEP) from None
 
 
 def translate_query(text: str, context: Context) -> Relation:
@@ -105,7 +105,9 @@ class RowTest:
         if self.kept.spoilt is not None:
             parts.append((Sql("FALSE"), Sql("FALSE"), self.kept.spoilt))
         selects = (
-            self.scan.select([clause("{}, {} AS passes, {} AS blank", self.scan.row, *part[:2])], clause("WHERE {}", part[2]))
+            self.scan.select(
+                [clause("{}, {} AS passes, {} AS blank", self.scan.row, *part[:2])], clause("WHERE {}", part[2])
+            )
             for part in parts
         )
         return listed(selects, " UNION ALL ")

@@ -20,6 +20,7 @@ from workbench.core.storage import ParquetFile, Storage
 from workbench.core.types import BOOLEAN, Type
 
 MAX_LENGTH = 8_000_000
+TOO_DEEP = "This is nested too deeply to run. Split it into several rules or queries."
 CLAUSE = Type("clause")
 """The type of whatever is not an expression."""
 
@@ -45,7 +46,7 @@ class Sql:
             return self.template
         text = self.template.format(*(part.text for part in self.parts))
         if len(text) > MAX_LENGTH:
-            raise SqlError("This is nested too deeply to run. Split it into several rules or queries.")
+            raise SqlError(TOO_DEEP)
         return text if self.type is CLAUSE else f"({text})"
 
     def walk(self) -> Iterator[Sql]:

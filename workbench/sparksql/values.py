@@ -9,7 +9,19 @@ from workbench.core.readings import Reading
 from workbench.core.types import STRING, Type
 from workbench.sparksql.casts import cast, widen
 from workbench.sparksql.readings import read_value
-from workbench.sparksql.tree import Literal, Refusal, Sql, expr, first_of, holds, is_null, listed, literal, not_null, when
+from workbench.sparksql.tree import (
+    Literal,
+    Refusal,
+    Sql,
+    expr,
+    first_of,
+    holds,
+    is_null,
+    listed,
+    literal,
+    not_null,
+    when,
+)
 
 
 @dataclass(frozen=True)

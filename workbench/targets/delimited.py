@@ -70,7 +70,11 @@ def _lines(piece: Table, exact: bool) -> tuple[bytes, int]:
             text = when(risky, expr(STRING, "'''' || {}", text), text)
         # Other separators are quoted too, since a spreadsheet in another country may split at them.
         quoted = expr(STRING, """'"' || replace({}, '"', '""') || '"'""", text)
-        cells.append(when(holds("""regexp_matches({}, '^$|[",;|\\t\\r\\n]')""", text), quoted, expr(STRING, "coalesce({}, '')", text)))
+        cells.append(
+            when(
+                holds("""regexp_matches({}, '[",;|\\t\\r\\n]')""", text), quoted, expr(STRING, "coalesce({}, '')", text)
+            )
+        )
     # A row of blanks starts with "", which tells it from an empty line.
     joined = expr(STRING, "concat_ws(',', {})", listed(cells))
     select = scan.select([clause("{} AS line", joined), clause("list_sum([{}]) AS risks", listed(risks))])

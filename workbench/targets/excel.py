@@ -83,7 +83,10 @@ def _cells(piece: Table, column: Column) -> list[object]:
             fits = "{0} BETWEEN '1900-03-01' AND '9999-12-31' AND nanosecond({0}) % 1000000 = 0"
             value = Sql("NULL") if column.type.name == "timestamp_tz" else when(holds(fits, value), value)
     data = duck.fetch(scan.select([value, text]))
-    return [text if (exact := _exact(value)) is None else exact for value, text in zip(data[0].to_pylist(), data[1].to_pylist(), strict=True)]
+    return [
+        text if (exact := _exact(value)) is None else exact
+        for value, text in zip(data[0].to_pylist(), data[1].to_pylist(), strict=True)
+    ]
 
 
 def _exact(value: object) -> object:
@@ -103,8 +106,10 @@ def _escaped(text: str) -> str:
 def _text(sheet: Any, text: str, row: int) -> Any:
     text = _escaped(text)
     if len(text) > CELL_CHARACTERS:
-        raise WriteError(f"Row {row + 1} has a cell longer than the {CELL_CHARACTERS:,} characters that Excel holds. "
-                         "Save as CSV or Parquet, which cut nothing.")  # fmt: skip
+        raise WriteError(
+            f"Row {row + 1} has a cell longer than the {CELL_CHARACTERS:,} characters that Excel holds. "
+            "Save as CSV or Parquet, which cut nothing."
+        )
     return _as_text(sheet, text) if text.startswith(("=", "#")) else text
 
 

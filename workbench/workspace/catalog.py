@@ -7,12 +7,12 @@ import json
 import shutil
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from workbench.core import types
@@ -27,6 +27,7 @@ from workbench.sources.options import ReadOptions
 from workbench.sources.table import Origin, Table
 from workbench.workspace.store import Store, Transaction
 
+T = TypeVar("T")
 # Shared by every page and notebook cell of the process, so that they also share what was worked out on a table.
 _loaded: OrderedDict[tuple[Path, str], Table] = OrderedDict()
 _lock = threading.Lock()
@@ -95,7 +96,7 @@ class Catalog:
             tuple(map(_column, entry.columns)),
             ParquetFile(path, entry.width, stamp_of(path)),
             entry.rows,
-            tuple(Note(**note | {"rows": tuple(note["rows"])}) for note in entry.notes),
+            tuple(_rebuilt(Note, note) for note in entry.notes),
             entry.version,
             Origin(origin["source"], origin["stamp"], ReadOptions.of(origin["options"]), origin["found"]),
             entry.line_at,
@@ -116,7 +117,9 @@ class Catalog:
 
     def publish(self, transaction: Transaction, entry: Entry) -> None:
         key = entry.name.lower()
-        transaction.execute("INSERT OR REPLACE INTO tables VALUES (?, ?, ?)", [key, entry.version, json.dumps(asdict(entry))])
+        transaction.execute(
+            "INSERT OR REPLACE INTO tables VALUES (?, ?, ?)", [key, entry.version, json.dumps(asdict(entry))]
+        )
         transaction.use_files(key, entry.files)
 
     def withdraw(self, transaction: Transaction, name: str) -> None:
@@ -127,7 +130,9 @@ class Catalog:
 def write_table(table: Table, path: Path) -> Table:
     """The same table, stored at `path`."""
     storage = table.storage
-    if isinstance(storage, ParquetFile) and storage.path.parent == duck.scratch_folder():  # verified when it was spilled
+    if (
+        isinstance(storage, ParquetFile) and storage.path.parent == duck.scratch_folder()
+    ):  # verified when it was spilled
         shutil.copyfile(storage.path, path)
         flush_to_disk(path)
         if not filecmp.cmp(storage.path, path, shallow=False):
@@ -135,7 +140,9 @@ def write_table(table: Table, path: Path) -> Table:
         return replace(table, storage=ParquetFile(path, storage.width, stamp_of(path)))
     if isinstance(storage, InMemory) and table.line_at is not None:  # all text, so it need not pass through DuckDB
         starts = range(0, max(table.rows, 1), duck.BATCH_ROWS)
-        return write_pieces((table.holding(storage.data.drop_columns("r").slice(n, duck.BATCH_ROWS)) for n in starts), path)
+        return write_pieces(
+            (table.holding(storage.data.drop_columns("r").slice(n, duck.BATCH_ROWS)) for n in starts), path
+        )
     return write_pieces(table.pieces("Storing"), path)
 
 
@@ -174,9 +181,14 @@ def entry_for(name: str, table: Table, **more: Any) -> Entry:
 
 
 def _column(spec: dict[str, Any]) -> Column:
-    reading = spec["reading"] and Reading(**{k: tuple(v) if isinstance(v, list) else v for k, v in spec["reading"].items()})
-    return Column(**spec | {"type": _type(spec["type"]), "reading": reading})
+    reading = spec["reading"] and _rebuilt(Reading, spec["reading"])
+    return replace(_rebuilt(Column, spec), type=_type(spec["type"]), reading=reading)
 
 
 def _type(spec: dict[str, Any]) -> Type:
-    return Type(**spec | {"items": tuple(map(_type, spec["items"])), "fields": tuple(spec["fields"])})
+    return replace(_rebuilt(Type, spec), items=tuple(map(_type, spec["items"])))
+
+
+def _rebuilt(kind: Callable[..., T], spec: dict[str, Any]) -> T:
+    """A frozen dataclass from its JSON, which has lists where it had tuples."""
+    return kind(**{key: tuple(value) if isinstance(value, list) else value for key, value in spec.items()})

@@ -13,7 +13,7 @@ from workbench.core.errors import RuleError, WorkspaceError
 from workbench.core.table import GivenTables
 from workbench.rules.check import run_rules
 from workbench.rules.files import RuleSet, load_rules
-from workbench.rules.result import Result
+from workbench.rules.result import Outcome, Result
 from workbench.rules.rule import Rule
 from workbench.sources.options import ReadOptions
 from workbench.sources.read import read_with
@@ -59,15 +59,18 @@ class Workspace:
 
     def import_table(self, source: Any, name: str, **options: Any) -> Table:
         """Stores anything that `wb.read` takes as `schema.table`. A table of that name keeps its rules and readings."""
-        name = checked_table_name(name)
-        table = importing.read_again(self.catalog, source, ReadOptions.of(options), self.catalog.find(name))
+        last = self.catalog.find(name := checked_table_name(name))
+        kept = ReadOptions() if isinstance(source, Table) else importing.saved_options(last)
+        table = importing.read_again(self.catalog, source, kept.updated(ReadOptions.of(options)), last)
         return importing.store(self.catalog, name, table)
 
-    def import_upload(self, table: Table, name: str, upload: Path) -> Table:
-        """Stores a table that was read from a temporary file, together with a copy of that file."""
-        name = checked_table_name(name)
-        table = importing.read_again(self.catalog, table, ReadOptions(), self.catalog.find(name))
-        return importing.store(self.catalog, name, table, upload=upload)
+    def preview(self, source: Any, name: str, options: ReadOptions) -> Table:
+        """What importing under this name would store, with exactly these settings. `keep` then stores it."""
+        return importing.read_again(self.catalog, source, options, self.catalog.find(name))
+
+    def keep(self, table: Table, name: str, upload: Path | None = None) -> Table:
+        """Stores a table as it was read. If that was from a temporary file, `upload`, a copy of the file is kept."""
+        return importing.store(self.catalog, checked_table_name(name), table, upload=upload)
 
     def set_reading(self, name: str, **options: Any) -> Table:
         """Changes how a table is read, now and from now on. It takes the options of `wb.read`."""
@@ -131,6 +134,11 @@ class Workspace:
         zone = timezone or given.timezone or "UTC"
         return run_rules(checked, given.rules, readable, Clock(zone, clock.now) if clock else Clock(zone))
 
+    def try_rule(self, table: str, rule: Rule, clock: Clock) -> Outcome:
+        """What a rule that is being written would give on the stored table."""
+        draft = RuleSet([rule], timezone=self.rulebook.read(table).timezone)
+        return self.check(table, draft, stored=True, clock=clock).outcomes[0]
+
     def has(self, name: object) -> bool:
         """Whether this names a table here."""
         looks_right = isinstance(name, str) and re.fullmatch(r"\w[\w-]*\.\w[\w-]*", name.strip())
@@ -176,7 +184,11 @@ class Workspace:
 
         base = opened(view["base"])
         rules = None if view["follows_table"] else RuleSet(load_rules(view["rules"]).rules, timezone=view["timezone"])
-        others = {key: opened(given) for key, given in view["others"].items() if not view["follows_table"] or self.has(given.get("table"))}
+        others = {
+            key: opened(given)
+            for key, given in view["others"].items()
+            if not view["follows_table"] or self.has(given.get("table"))
+        }
         return self.save_view(self.check(base, rules, others), entry.name, workflow=view["workflow"])
 
     def _view(self, name: str) -> Entry:

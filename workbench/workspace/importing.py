@@ -1,5 +1,6 @@
 """Brings data into the workspace, and keeps it in step with its source."""
 
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -7,27 +8,28 @@ from typing import Any
 
 from workbench.core.atomic import flush_to_disk
 from workbench.core.errors import ConflictError, ReadError, WorkspaceError
+from workbench.core.readings import Reading
 from workbench.core.storage import ParquetFile
 from workbench.core.table import Note
 from workbench.core.words import listing
 from workbench.sources.grid import EXTRA
 from workbench.sources.options import ReadOptions
-from workbench.sources.propose import settle
 from workbench.sources.read import is_url, read_with, readings_of, source_stamp
 from workbench.sources.table import Table
 from workbench.workspace.catalog import Catalog, Entry, entry_for, write_table
 
 
-def read_again(catalog: Catalog, source: Any, options: ReadOptions, last: Entry | None, *, afresh: bool = False) -> Table:
-    """Reads a source the way that the table was last read, and notes how its layout has changed."""
+def saved_options(last: Entry | None) -> ReadOptions:
+    return ReadOptions.of(last.origin["options"] if last else None)
+
+
+def read_again(catalog: Catalog, source: Any, options: ReadOptions, last: Entry | None) -> Table:
+    """Reads a source with the readings that the table had last time, and notes how its layout has changed."""
     if last is None or last.view:
         return read_with(source, options)
     before = catalog.table(last)
-    kept = ReadOptions() if afresh else before.origin.options
-    if isinstance(source, Table):  # read already, with settings of its own
-        table = read_with(source, options)
-    else:
-        table = read_with(source, kept.updated(options), None if afresh else readings_of(before))
+    remembered = {name.lower(): Reading() for name in before.origin.options.columns} | readings_of(before)
+    table = read_with(source, options, remembered)
     notes = [note for note in table.notes if note.kind != "layout"]
     return replace(table, notes=(*notes, *_layout_notes(before, table)))
 
@@ -54,7 +56,8 @@ def _layout_notes(before: Table, now: Table) -> list[Note]:
 
 def store(catalog: Catalog, name: str, table: Table, *, over: Entry | None = None, upload: Path | None = None) -> Table:
     """Publishes a new version. Given `over`, only if that is still the current one."""
-    with catalog.new_file(".parquet") as path, catalog.new_file("".join(upload.suffixes[-2:]) if upload else "") as copy:
+    suffix = re.sub(r"[^\w.]", "", "".join(upload.suffixes[-2:]))[-20:] if upload else ""
+    with catalog.new_file(".parquet") as path, catalog.new_file(f".upload{suffix}") as copy:
         storage = table.storage
         in_place = over is not None and isinstance(storage, ParquetFile) and storage.path == catalog.folder / over.file
         entry = entry_for(name, table if in_place else write_table(table, path))
@@ -64,8 +67,6 @@ def store(catalog: Catalog, name: str, table: Table, *, over: Entry | None = Non
             entry.origin.update(source="", stamp="", upload=copy.name, file_name=upload.name)
         elif over and "upload" in over.origin:
             entry.origin.update(source="", stamp="", upload=over.origin["upload"], file_name=over.origin["file_name"])
-        elif Path(entry.source).parent == catalog.folder:
-            entry.origin.update(source="", stamp="")
         with catalog.store.transaction() as transaction:
             current = catalog.find(name, transaction)
             if current and current.view and not in_place:
@@ -94,7 +95,7 @@ def current(catalog: Catalog, name: str) -> Table:
             f"or use --stored (stored=True) for the copy from {entry.stored_at[:10]}."
         )
     try:
-        return store(catalog, entry.name, read_again(catalog, entry.source, ReadOptions(), entry), over=entry)
+        return store(catalog, entry.name, read_again(catalog, entry.source, saved_options(entry), entry), over=entry)
     except ConflictError:  # another process read it at the same moment
         return current(catalog, name) if not is_url(entry.source) else catalog.table(catalog.entry(name))
 
@@ -111,9 +112,7 @@ def change_readings(catalog: Catalog, name: str, options: ReadOptions) -> Table:
     if merged == table.origin.options:
         return table
     if merged.layout == table.origin.options.layout:
-        remembered = {key: r for key, r in readings_of(table).items() if key not in map(str.lower, options.columns)}
-        gone = {name.lower(): reading for name, reading in table.origin.options.columns.items() if not table.find(name)}
-        return store(catalog, name, settle(table, merged, remembered | gone), over=entry)
+        return store(catalog, name, read_with(table, options), over=entry)
     if not (source := original(catalog, entry)):
         raise ReadError(f"{entry.name} did not come from a file, so it has no sheet, header row or separator to set.")
-    return store(catalog, name, read_again(catalog, source, options, entry), over=entry)
+    return store(catalog, name, read_again(catalog, source, merged, entry), over=entry)

@@ -9,7 +9,9 @@ _RESERVED = re.compile(r"(?i)con|prn|aux|nul|(com|lpt)\d")
 
 
 def _safe(name: str, shape: str) -> bool:
-    return bool(re.fullmatch(shape, name)) and len(name.encode(errors="replace")) <= 100 and not _RESERVED.fullmatch(name)
+    return (
+        bool(re.fullmatch(shape, name)) and len(name.encode(errors="replace")) <= 100 and not _RESERVED.fullmatch(name)
+    )
 
 
 def checked_table_name(name: str) -> str:

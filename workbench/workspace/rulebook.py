@@ -62,7 +62,7 @@ class Rulebook:
             taken = [rule.id for rule in new.rules if rule.id.lower() in places]
             if taken and not replacing:
                 raise RuleError(
-                    f"{table} already has {'rules' if taken[1:] else 'a rule'} with the ID {listing(taken)}, so nothing "
+                    f"{table} already uses the {'IDs' if taken[1:] else 'ID'} {listing(taken)}, so nothing "
                     "was added. Use --replace to overwrite, or give other IDs."
                 )
             for rule in new.rules:
@@ -75,18 +75,22 @@ class Rulebook:
             edited[0] = replace(edited[0], timezone=new.timezone or edited[0].timezone)
         return new.rules
 
-    def update(self, table: str, before: Rule, after: Rule) -> Rule:
-        """Applies what changed between `before` and `after`, and keeps what others changed meanwhile."""
+    def update(self, table: str, before: Rule, after: Rule, *, insist: bool = False) -> Rule:
+        """Applies what changed between `before` and `after`, and keeps what others changed meanwhile.
+
+        Where both changed the same thing it is refused, unless `insist`.
+        """
         with self._editing(table) as edited:
             rules = edited[0].rules
-            at = _position(rules, before.id, "Somebody has deleted it meanwhile. Save it as a copy to keep your work.")
+            at = _position(rules, before.id, "Somebody has deleted it meanwhile.")
             old, mine, theirs = before.spec(), after.spec() | {"id": before.id}, rules[at].spec()
             changed = [key for key in old | mine if old.get(key) != mine.get(key)]
             clashes = [key for key in changed if theirs.get(key) not in (old.get(key), mine.get(key))]
-            if clashes or (theirs != old and len({old["kind"], mine["kind"], theirs["kind"]}) > 1):
+            other_kind = theirs != old and len({old["kind"], mine["kind"], theirs["kind"]}) > 1
+            if (clashes or other_kind) and not insist:
                 now = listing([f"{key} is now “{theirs.get(key, '')}”" for key in clashes or ["kind"]])
                 raise ConflictError(f"Somebody else has changed {before.id} meanwhile: its {now}. Yours was not saved.")
-            rules[at] = Rule(**theirs | {key: mine.get(key) for key in changed})
+            rules[at] = Rule(**mine if other_kind else theirs | {key: mine.get(key) for key in changed})
         return rules[at]
 
     def delete(self, table: str, rule_id: str) -> Rule:

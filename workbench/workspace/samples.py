@@ -22,7 +22,7 @@ def load_samples(home: Workspace) -> str:
         if not home.has(name):
             # As an upload, since the package's own folder may move or be upgraded.
             file = sample_folder() / f"{table}.csv"
-            home.import_upload(read(file), name, file)
+            home.keep(read(file), name, file)
         if not home.rules(name):
             home.add_rules(name, load_rules(sample_folder() / f"{table}.rules.yaml"))
     return f"{SCHEMA}.{TABLES[0]}"

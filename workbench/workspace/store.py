@@ -38,7 +38,9 @@ class Transaction:
         if target.is_dir():
             raise IsADirectoryError(21, "")
         self.staged.append(staged)
-        self.execute("INSERT INTO moves VALUES (?, ?)", [p.relative_to(self._folder).as_posix() for p in (staged, target)])
+        self.execute(
+            "INSERT INTO moves VALUES (?, ?)", [p.relative_to(self._folder).as_posix() for p in (staged, target)]
+        )
         return staged
 
     def counter(self, name: str) -> int:
@@ -131,7 +133,9 @@ class Store:
         """Removes versions that nothing has needed for a while, and whatever a crash left behind."""
         long_ago = time.time() - KEPT_SECONDS
         database.execute("DELETE FROM files WHERE released < ?", [long_ago])
-        needed = {Path(name).name for (name,) in database.execute("SELECT name FROM files UNION SELECT staged FROM moves")}
+        needed = {
+            Path(name).name for (name,) in database.execute("SELECT name FROM files UNION SELECT staged FROM moves")
+        }
         for file in (*self.folder.glob("Tables/*.dq.*"), *self.folder.glob("Staging/.*.partial")):
             with suppress(OSError):
                 if file.name not in needed and file.stat().st_mtime < long_ago:

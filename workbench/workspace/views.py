@@ -84,7 +84,12 @@ def _input(catalog: Catalog, table: Table) -> Input:
     if isinstance(storage, ParquetFile) and storage.path.parent == catalog.folder and catalog.find(table.name):
         return {"name": table.name, "table": table.name, "version": table.version, "read": origin.options.spec()}
     if origin.source:
-        return {"name": f"files.{table.name}", "source": origin.source, "stamp": origin.stamp, "read": origin.options.spec()}
+        return {
+            "name": f"files.{table.name}",
+            "source": origin.source,
+            "stamp": origin.stamp,
+            "read": origin.options.spec(),
+        }
     return {"name": f"memory.{table.name}"}
 
 
@@ -121,11 +126,17 @@ def saved_result(catalog: Catalog, entry: Entry) -> Result:
     names = {name: name for name in table.names} | names
     outcomes = tuple(
         Outcome(
-            by_id[o["id"]], o["status"], o["passed"], o["blank"], o["filtered"], failing,
-            tuple(names[name] for name in o["columns"]), o.get("message", ""),
+            by_id[o["id"]],
+            o["status"],
+            o["passed"],
+            o["blank"],
+            o["filtered"],
+            failing,
+            tuple(names[name] for name in o["columns"]),
+            o.get("message", ""),
         )
         for o, failing in zip(view["outcomes"], _read_flags(catalog.folder / view["flags"]), strict=True)
-    )  # fmt: skip
+    )
     return Result(table, tuple(rules), outcomes, Clock(view["timezone"], datetime.fromisoformat(view["checked_at"])))
 
 
@@ -151,7 +162,10 @@ def stale_reasons(rulebook: Rulebook, entry: Entry, seen: frozenset[str] = froze
             yield f"{Path(given['source']).name} has changed"
     base = view["base"].get("table")
     if view["follows_table"] and catalog.find(base):
-        ownerless = [[spec | {"owner": ""} for spec in specs_] for specs_ in ([r.spec() for r in rulebook.read(base).rules], view["rules"])]
+        ownerless = [
+            [spec | {"owner": ""} for spec in specs_]
+            for specs_ in ([r.spec() for r in rulebook.read(base).rules], view["rules"])
+        ]
         if ownerless[0] != ownerless[1]:
             yield f"the rules of {base} have changed"
 
@@ -159,5 +173,7 @@ def stale_reasons(rulebook: Rulebook, entry: Entry, seen: frozenset[str] = froze
 def reopened(given: Input) -> tuple[str, ReadOptions]:
     """What to read in order to refresh: a workspace table's name or a source, and its settings."""
     if "table" not in given and "source" not in given:
-        raise WorkspaceError("The view was saved from a data frame, which it cannot read again. Save it again from Python.")
+        raise WorkspaceError(
+            "The view was saved from a data frame, which it cannot read again. Save it again from Python."
+        )
     return given.get("table") or given["source"], ReadOptions.of(given["read"] if "source" in given else None)

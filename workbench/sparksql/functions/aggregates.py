@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 
-from workbench.core import types
 from workbench.core.errors import SqlError
 from workbench.core.types import BIGINT, BOOLEAN, DOUBLE, INT, STRING, array_of, decimal
 from workbench.sparksql.arithmetic import quotient
@@ -14,7 +13,7 @@ from workbench.sparksql.functions.registry import AGGREGATES, RANKINGS, Aggregat
 from workbench.sparksql.queries import sort_key
 from workbench.sparksql.relations import order_by
 from workbench.sparksql.scope import SortKey
-from workbench.sparksql.tree import NULL, Sql, all_of, clause, expr, holds, is_null, listed, literal, plain_cast, when
+from workbench.sparksql.tree import Sql, all_of, expr, holds, is_null, listed, literal, plain_cast, when
 from workbench.sparksql.values import Value, junk_of
 
 _STATISTICS = {
@@ -122,7 +121,9 @@ def _ordered_percentile(call: Aggregation, share: Sql) -> Sql:
     if len(call.within) != 1:
         raise SqlError(f"Write {call.name}(0.5) WITHIN GROUP (ORDER BY amount).")
     number, sign = call.argument(call.within[0].this, "double"), -1 if call.within[0].args.get("desc") else 1
-    found = call.of(DOUBLE, call.name.replace("percentile", "quantile"), expr(DOUBLE, "{} * {}", number, sign), _share(share))
+    found = call.of(
+        DOUBLE, call.name.replace("percentile", "quantile"), expr(DOUBLE, "{} * {}", number, sign), _share(share)
+    )
     return expr(DOUBLE, "{} * {}", found, sign)
 
 

@@ -42,7 +42,9 @@ def _map(call: Call) -> Value:
         raise SqlError("map takes pairs of a key and a value.")
     sides = alike(given[::2]), alike(given[1::2])
     kind = Type("map", items=(sides[0][0].type, sides[1][0].type))
-    return derived(expr(kind, "map([{}], [{}])", *(listed(v.sql for v in side) for side in sides)), *sides[0], *sides[1])
+    return derived(
+        expr(kind, "map([{}], [{}])", *(listed(v.sql for v in side) for side in sides)), *sides[0], *sides[1]
+    )
 
 
 @special("struct named_struct")
@@ -50,7 +52,10 @@ def _struct(call: Call) -> Value:
     call.expect(1, None)
     nodes = call.nodes
     if call.name == "struct":
-        names = [node.output_name if isinstance(node, exp.Alias | exp.Column) else f"col{n + 1}" for n, node in enumerate(nodes)]
+        names = [
+            node.output_name if isinstance(node, exp.Alias | exp.Column) else f"col{n + 1}"
+            for n, node in enumerate(nodes)
+        ]
     else:
         names, nodes = [call.argument(node, "text!") for node in nodes[::2]], nodes[1::2]
     values = [translate(node.unalias(), call.scope) for node in nodes]
@@ -65,7 +70,9 @@ def _struct(call: Call) -> Value:
 def _size(whole: Sql) -> Sql:
     if whole.type.name not in ("array", "map"):
         raise SqlError("size counts the items of an array or a map. For text, use length.")
-    return plain_cast(expr(INT, f"coalesce({'len' if whole.type.name == 'array' else 'cardinality'}({{}}), -1)", whole), INT)
+    return plain_cast(
+        expr(INT, f"coalesce({'len' if whole.type.name == 'array' else 'cardinality'}({{}}), -1)", whole), INT
+    )
 
 
 @special("map_keys map_values")
@@ -124,8 +131,15 @@ def _sequence(first: Sql, last: Sql, step: Sql | None = None) -> Sql:
     step = step or expr(kind, "if({} > {}, -1, 1) * " + ("1" if kind.is_integer else "INTERVAL 1 DAY"), first, last)
     if step.type.name == "months":  # each is counted from the first, so that 31 January leads to 31 March
         count = expr(BIGINT, "(datediff('month', {0}, {1})) // (year({2}) * 12 + month({2}))", first, last, step)
-        series = expr(kind, "list_filter(list_transform(generate_series(0, {3}), lambda n: {0} + n * {2}), "
-                      "lambda item: item BETWEEN least({0}, {1}) AND greatest({0}, {1}))", first, last, step, count)  # fmt: skip
+        series = expr(
+            kind,
+            "list_filter(list_transform(generate_series(0, {3}), lambda n: {0} + n * {2}), "
+            "lambda item: item BETWEEN least({0}, {1}) AND greatest({0}, {1}))",
+            first,
+            last,
+            step,
+            count,
+        )
     else:
         series = expr(kind, "generate_series({}, {}, {})", first, last, step)
     return plain_cast(series, array_of(BIGINT if kind.is_integer else kind))
@@ -141,14 +155,18 @@ def _with_element(call: Call) -> tuple[Sql, Sql]:
 
 @special("array_contains")
 def _contains(call: Call) -> Value:
-    template = "CASE WHEN list_contains({0}, {1}) THEN TRUE WHEN list_count({0}) = len({0}) AND {1} IS NOT NULL THEN FALSE END"
+    template = (
+        "CASE WHEN list_contains({0}, {1}) THEN TRUE WHEN list_count({0}) = len({0}) AND {1} IS NOT NULL THEN FALSE END"
+    )
     return call.result(holds(template, *_with_element(call)))
 
 
 @special("array_position")
 def _position(call: Call) -> Value:
     parts = _with_element(call)
-    return call.result(unless_null(plain_cast(expr(BIGINT, "coalesce(list_position({}, {}), 0)", *parts), BIGINT), *parts))
+    return call.result(
+        unless_null(plain_cast(expr(BIGINT, "coalesce(list_position({}, {}), 0)", *parts), BIGINT), *parts)
+    )
 
 
 @special("array_remove array_append array_prepend")
@@ -168,7 +186,9 @@ def _sets(call: Call) -> Value:
     a, b = (widen(array, kind) for array in given)
     if call.name == "arrays_overlap":
         unknown = "len({0}) > 0 AND len({1}) > 0 AND list_count({0}) + list_count({1}) < len({0}) + len({1})"
-        return call.result(holds(f"CASE WHEN list_has_any({{0}}, {{1}}) THEN TRUE WHEN NOT ({unknown}) THEN FALSE END", a, b))
+        return call.result(
+            holds(f"CASE WHEN list_has_any({{0}}, {{1}}) THEN TRUE WHEN NOT ({unknown}) THEN FALSE END", a, b)
+        )
     whole = expr(kind, "list_concat({}, {})", a, b) if call.name == "array_union" else a
     inside = holds(_IS_IN, b, Sql("item"))
     wanted = {"array_union": literal(True), "array_intersect": inside, "array_except": holds("NOT {}", inside)}

@@ -21,8 +21,16 @@ _PARTS = {
     "dayofweek dow": "dayofweek({}) + 1", "dayofweek_iso dow_iso": "isodow({})", "doy": "dayofyear({})",
     "hour h hours hr hrs": "hour({})", "minute m min mins minutes": "minute({})",
 }  # fmt: skip
-_COARSE_UNITS = {"year": "year", "yyyy": "year", "yy": "year", "quarter": "quarter", "month": "month", "mm": "month",
-                 "mon": "month", "week": "week"}  # fmt: skip
+_COARSE_UNITS = {
+    "year": "year",
+    "yyyy": "year",
+    "yy": "year",
+    "quarter": "quarter",
+    "month": "month",
+    "mm": "month",
+    "mon": "month",
+    "week": "week",
+}
 _UNITS = _COARSE_UNITS | {"dd": "day"} | {unit.lower(): unit.lower() for unit in MICROSECONDS}
 
 for _name in ("year", "quarter", "month", "day", "dayofmonth", "dayofyear", "weekofyear"):
@@ -103,7 +111,9 @@ function("date_format to_char to_varchar", "timestamp text!")(write_timestamp)
 
 @function("make_date", "int int int")
 def _make_date(year: Sql, month: Sql, day: Sql) -> Sql:
-    return plain_try_cast(expr(STRING, "lpad(CAST({} AS VARCHAR), 7, '0') || '-' || {} || '-' || {}", year, month, day), DATE)
+    return plain_try_cast(
+        expr(STRING, "lpad(CAST({} AS VARCHAR), 7, '0') || '-' || {} || '-' || {}", year, month, day), DATE
+    )
 
 
 @function("make_timestamp try_make_timestamp", "int int int int int double")
@@ -117,7 +127,7 @@ def _unit(call: Call) -> str:
     node = call.nodes[0]
     unit = node.name.upper().replace("DAYOFYEAR", "DAY") if isinstance(node, exp.Column | exp.Var) else ""
     if unit not in MONTHS and unit not in MICROSECONDS:
-        raise SqlError(f"With three arguments, {call.name} starts with a unit, without quotes: DAY, MONTH, HOUR and so on.")
+        raise SqlError(f"With three arguments, {call.name} starts with a unit such as DAY, without quotes.")
     return unit
 
 
@@ -143,7 +153,8 @@ def _difference(call: Call) -> Value:
     last = expr(
         DATE,
         "CAST({1} AS DATE) + CASE WHEN CAST({1} AS DATE) > CAST({0} AS DATE) AND CAST({1} AS TIME) < CAST({0} AS TIME) "
-        "THEN -1 WHEN CAST({1} AS DATE) < CAST({0} AS DATE) AND CAST({1} AS TIME) > CAST({0} AS TIME) THEN 1 ELSE 0 END",
+        "THEN -1 WHEN CAST({1} AS DATE) < CAST({0} AS DATE) AND CAST({1} AS TIME) > CAST({0} AS TIME) "
+        "THEN 1 ELSE 0 END",
         start,
         end,
     )
@@ -154,7 +165,9 @@ def _difference(call: Call) -> Value:
 @function("months_between", "timestamp timestamp bool!?")
 def _months_between(end: Sql, start: Sql, rounding: bool = True) -> Sql:
     months = expr(DOUBLE, "CAST((year({0}) - year({1})) * 12 + month({0}) - month({1}) AS DOUBLE)", end, start)
-    seconds = (expr(BIGINT, "day({0}) * 86400 + hour({0}) * 3600 + minute({0}) * 60 + second({0})", t) for t in (end, start))
+    seconds = (
+        expr(BIGINT, "day({0}) * 86400 + hour({0}) * 3600 + minute({0}) * 60 + second({0})", t) for t in (end, start)
+    )
     between = expr(DOUBLE, "{} + ({} - {}) / 2678400", months, *seconds)
     whole = holds("day({0}) = day({1}) OR day({0}) = day(last_day({0})) AND day({1}) = day(last_day({1}))", end, start)
     return when(whole, months, rounded(between, 8) if rounding else between)
@@ -196,8 +209,12 @@ def _date_part(part: str, moment: Sql) -> Sql:
 def _shift(call: Call) -> Value:
     moment, zone = call.arguments("instant string")
     # DuckDB knows regions; Spark also takes offsets such as +02:00.
-    offset = expr(BIGINT, r"epoch_us(TIMESTAMPTZ '2000-01-01 00:00:00+00') - epoch_us(CAST('2000-01-01 00:00:00' || "
-                  r"regexp_replace(regexp_replace({}, '^[A-Z]*', ''), '^([+-])(\d)\b', '\10\2') AS TIMESTAMPTZ))", zone)  # fmt: skip
+    offset = expr(
+        BIGINT,
+        r"epoch_us(TIMESTAMPTZ '2000-01-01 00:00:00+00') - epoch_us(CAST('2000-01-01 00:00:00' || "
+        r"regexp_replace(regexp_replace({}, '^[A-Z]*', ''), '^([+-])(\d)\b', '\10\2') AS TIMESTAMPTZ))",
+        zone,
+    )
     if call.name.startswith("from"):
         by_offset = expr(TIMESTAMP_TZ, "{} + to_microseconds({})", moment, offset)
         by_region = expr(TIMESTAMP_TZ, "timezone('UTC', timezone({}, {}))", zone, moment)

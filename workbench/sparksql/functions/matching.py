@@ -36,7 +36,9 @@ def _like(call: Call) -> Value:
     written = pattern.value if isinstance(pattern, Literal) else None
     if len(escape) != 1:
         raise SqlError("ESCAPE takes one character.")
-    if written and any(found not in ("%", "_", escape) for found in re.findall(f"(?s){re.escape(escape)}(.?)", written)):
+    if written and any(
+        found not in ("%", "_", escape) for found in re.findall(f"(?s){re.escape(escape)}(.?)", written)
+    ):
         raise SqlError(f"In LIKE, {escape} can only stand before %, _ or itself. For a regular expression use RLIKE.")
     if call.name == "ilike":
         text, pattern = lower(text), lower(pattern) if written is None else literal(written.lower())

@@ -81,8 +81,8 @@ def _trying(call: Call) -> Value:
 
 @special("round bround")
 def _round(call: Call) -> Value:
-    number, places = [*call.arguments("number int!?"), 0][:2]
-    return call.result(rounded(number, places, even=call.name == "bround"))
+    number, *places = call.arguments("number int!?")
+    return call.result(rounded(number, places[0] if places else 0, even=call.name == "bround"))
 
 
 def rounded(number: Sql, places: int, *, even: bool = False) -> Sql:
@@ -102,7 +102,11 @@ def rounded(number: Sql, places: int, *, even: bool = False) -> Sql:
         step = plain_cast(literal(f"1e{-places}"), decimal(whole + exact.scale, exact.scale))
         tie = holds("abs({0} - {1}) * 2 = {2} AND {0} % ({2} * 2) <> 0", result, number, step)
         result = when(tie, expr(kind, "{} - sign({}) * {}", result, number, step), result)
-    return plain_cast(result, BIGINT).as_type(kind) if kind.is_integer else plain_cast(result, decimal(whole + scale, scale))
+    return (
+        plain_cast(result, BIGINT).as_type(kind)
+        if kind.is_integer
+        else plain_cast(result, decimal(whole + scale, scale))
+    )
 
 
 def _rounded_double(number: Sql, places: int, even: bool) -> Sql:
@@ -123,7 +127,11 @@ def _whole(call: Call) -> Value:
         exact = cast(number, decimal(30, 15) if kind.is_floating else as_decimal(kind))
         near = rounded(exact, places[0])
         step = plain_cast(literal(f"1e{-places[0]}"), decimal(38, max(places[0], 0)))
-        template = "CASE WHEN {0} > {1} THEN {0} - {2} ELSE {0} END" if name == "floor" else "CASE WHEN {0} < {1} THEN {0} + {2} ELSE {0} END"
+        template = (
+            "CASE WHEN {0} > {1} THEN {0} - {2} ELSE {0} END"
+            if name == "floor"
+            else "CASE WHEN {0} < {1} THEN {0} + {2} ELSE {0} END"
+        )
         return call.result(plain_cast(expr(near.type, template, near, exact, step), near.type))
     if kind.is_integer:
         return call.result(plain_cast(number, BIGINT))

@@ -117,8 +117,8 @@ def _overlay(text: Sql, new: Sql, start: Sql, length: Sql | None = None) -> Sql:
 @function("locate position", "string string int?")
 def _locate(piece: Sql, text: Sql, start: Sql = ONE) -> Sql:
     template = (
-        "CASE WHEN {2} IS NULL THEN 0 WHEN {0} IS NULL OR {1} IS NULL THEN NULL WHEN {2} < 1 THEN 0 WHEN {0} = '' THEN 1 "
-        "ELSE coalesce(nullif(instr(substr({1}, {2}), {0}), 0) + {2} - 1, 0) END"
+        "CASE WHEN {2} IS NULL THEN 0 WHEN {0} IS NULL OR {1} IS NULL THEN NULL WHEN {2} < 1 THEN 0 "
+        "WHEN {0} = '' THEN 1 ELSE coalesce(nullif(instr(substr({1}, {2}), {0}), 0) + {2} - 1, 0) END"
     )
     return plain_cast(expr(INT, template, piece, text, start), INT)
 
@@ -131,8 +131,9 @@ def _replace(text: Sql, old: Sql, new: Sql = NOTHING) -> Sql:
 @special("lpad rpad")
 def _pad(call: Call) -> Value:
     text, width, filler = [*call.arguments("string int string?"), SPACE][:3]
-    template = f"CASE WHEN {{1}} < 0 OR {{2}} = '' THEN left({{0}}, greatest({{1}}, 0)) ELSE {call.name}({{0}}, {{1}}, {{2}}) END"
-    return call.result(unless_null(expr(STRING, template, text, width, filler), width, filler))
+    padded = expr(STRING, f"{call.name}({{}}, {{}}, {{}})", text, width, filler)
+    cut = expr(STRING, "left({}, greatest({}, 0))", text, width)
+    return call.result(unless_null(when(holds("{} < 0 OR {} = ''", width, filler), cut, padded), width, filler))
 
 
 @function("reverse", "any")
@@ -197,7 +198,9 @@ def _soundex(text: Sql) -> Sql:
     letters = expr(STRING, "upper(regexp_replace({}, '[^A-Za-z]', 'A', 'g'))", text)
     codes = expr(STRING, "translate({}, 'BFPVCGJKQSXZDTLMNRAEIOUYHW', '11112222222233455600000077')", letters)
     codes = expr(STRING, "left({0}, 1) || replace(substr({0}, 2), '7', '')", codes)
-    codes = expr(STRING, "regexp_replace({}, {}, {}, 'g')", codes, "(1)1+|(2)2+|(3)3+|(4)4+|(5)5+|(6)6+", r"\1\2\3\4\5\6")
+    codes = expr(
+        STRING, "regexp_replace({}, {}, {}, 'g')", codes, "(1)1+|(2)2+|(3)3+|(4)4+|(5)5+|(6)6+", r"\1\2\3\4\5\6"
+    )
     coded = expr(STRING, "upper(left({}, 1)) || rpad(replace(substr({}, 2), '0', ''), 3, '0')", text, codes)
     return when(holds("regexp_matches({}, '^[A-Za-z]')", text), coded, text)
 
@@ -209,7 +212,9 @@ def _format_number(number: Sql, places: int) -> Sql:
     if number.type.is_floating:
         template = "CASE WHEN isnan({0}) THEN 'NaN' ELSE replace(format({1}, {0}), 'inf', '∞') END"
         return expr(STRING, template, number, f"{{:,.{places}f}}")
-    digits = cast(plain_cast(rounded(expr(number.type, "abs({})", number), places, even=True), types.decimal(38, places)), STRING)
+    digits = cast(
+        plain_cast(rounded(expr(number.type, "abs({})", number), places, even=True), types.decimal(38, places)), STRING
+    )
     whole = expr(STRING, "format('{{:,}}', CAST(split_part({}, '.', 1) AS HUGEINT))", digits)
     return expr(STRING, r"if({} < 0, '-', '') || {} || regexp_extract({}, '\..*')", number, whole, digits)
 
@@ -217,7 +222,7 @@ def _format_number(number: Sql, places: int) -> Sql:
 @special("format_string printf")
 def _format_string(call: Call) -> Value:
     call.expect(1, None)
-    nodes, parts = iter(call.nodes[1:]), []
+    nodes, parts = iter(call.nodes[1:]), list[Sql]()
     for found in re.finditer(r"%([-0]?)(\d*)(?:\.(\d+))?(.?)|[^%]+", call.argument(call.nodes[0], "text!")):
         flag, width, places, letter = found.groups()
         if letter in (None, "%"):
@@ -230,7 +235,13 @@ def _format_string(call: Call) -> Value:
         if letter == "f":
             value = cast(value, types.decimal(38, int(places or 6)))
         text = expr(STRING, "coalesce({}, {})", cast(value, STRING), "null"[: int(places or 4)])
-        gap = expr(STRING, "repeat({}, {} - length({}))", when(holds("{} IS NULL", value), SPACE, literal("0" if flag == "0" else " ")), int(width or 0), text)
+        gap = expr(
+            STRING,
+            "repeat({}, {} - length({}))",
+            when(holds("{} IS NULL", value), SPACE, literal("0" if flag == "0" else " ")),
+            int(width or 0),
+            text,
+        )
         zeros = r"CASE WHEN {0} LIKE '-%' THEN '-' || {1} || substr({0}, 2) ELSE {1} || {0} END"
         parts.append(expr(STRING, {"-": "{0} || {1}", "0": zeros, "": "{1} || {0}"}[flag], text, gap))
     return call.result(listed(parts or [NOTHING], " || ").as_type(STRING))

@@ -1,0 +1,77 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from helpers import missing
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=20_000)
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        missing("Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts a server on the workspace `home`, and gives its link. Starting another stops the one before."""
+    log, running = tmp_path / "server.log", []
+
+    def stop():
+        for process in running:
+            process.terminate()
+            process.communicate()
+        running.clear()
+
+    def start(*command):
+        stop()
+        command = command or ("workbench", "serve", "--no-browser", "--port", "0")
+        with log.open("a") as errors:
+            options = {"stdout": subprocess.PIPE, "stderr": errors, "text": True}
+            running.append(
+                subprocess.Popen(
+                    [sys.executable, "-m", *command], env=os.environ | {"WORKBENCH_HOME": "home"}, **options
+                )
+            )
+        if command[0] == "workbench":
+            return next(found[0] for line in running[0].stdout if (found := re.search(r"http://\S+", line)))
+        return None
+
+    yield start
+    stop()
+    assert "Traceback" not in log.read_text()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a link. The test fails if the page has a script error or asks any other host for anything."""
+    faults = []
+
+    def open_page(link, **options):
+        context = browser.new_context(
+            viewport={"width": 1366, "height": 768}, permissions=["clipboard-read", "clipboard-write"], **options
+        )
+        stack.callback(context.close)
+        page, own = context.new_page(), re.match(r"http://[^/]+", link)[0]
+        page.set_default_timeout(20_000)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on(
+            "request",
+            lambda r: (r.url.startswith((own, "data:", "blob:")) and not r.url.endswith("/x")) or faults.append(r.url),
+        )
+        page.goto(link)
+        return page
+
+    with ExitStack() as stack:
+        yield open_page
+    assert faults == []

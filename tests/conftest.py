@@ -1,0 +1,58 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from helpers import EXAMPLES
+from hypothesis import HealthCheck, settings
+
+import workbench as wb
+from workbench.cli import run
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("WORKBENCH_HOME", raising=False)
+    monkeypatch.setenv("WORKBENCH_DEBUG", "1")
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="data.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def table(file):
+    """A table read from the text of a CSV file."""
+    return lambda content, **options: wb.read(file(content), **options)
+
+
+@pytest.fixture
+def cli(capsys):
+    def command(*arguments):
+        code = run([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err, json=json.loads(out) if "--json" in arguments else None)
+
+    return command
+
+
+@pytest.fixture
+def home(tmp_path, file):
+    """A workspace with the example orders, their customers and their four rules."""
+    home = wb.Workspace(tmp_path / "home", user="analyst")
+    for name in ("orders", "customers"):
+        home.import_table(file((EXAMPLES / f"{name}.csv").read_bytes(), f"{name}.csv"), f"sales.{name}")
+    home.add_rules("sales.orders", EXAMPLES / "orders.rules.yaml")
+    return home

@@ -1,0 +1,86 @@
+"""The grid's pages and each column at a glance."""
+
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+from helpers import rule
+
+import workbench as wb
+from workbench.profiling.glance import glance
+from workbench.rules import browse
+from workbench.rules.browse import Browser, Selection, ValueFilter
+
+
+@pytest.fixture
+def result(table):
+    data = table("id,qty,name\n1,10,Ann\n2,9,\n3,lots,bob\n4,,Bob \n5,-1,50%\n")
+    rules = [
+        rule("qty > 0", id="R1"),
+        rule("name IS NOT NULL", id="R10", category="Completeness", severity="warning"),
+        rule("id < 5", id="R2"),
+    ]
+    return wb.check(data, rules)
+
+
+@pytest.mark.parametrize(
+    ("parts", "rows"),
+    [
+        ({"rule_ids": ("r1",)}, [3, 5]),
+        ({"rule_ids": ("R10", "R2")}, [2, 5]),
+        ({"rule_ids": ("R",)}, []),
+        ({"categories": ("Completeness",)}, [2]),
+        ({"categories": ("Completeness",), "severities": ("error",)}, []),
+        ({"violations": "none"}, [1, 4]),
+        ({"violations": "any", "values": (ValueFilter("qty", ">=", "0"),)}, [2]),
+        ({"values": (ValueFilter("name", "contains", "BOB"),)}, [3, 4]),
+        ({"values": (ValueFilter("name", "contains", "%"),)}, [5]),
+        ({"values": (ValueFilter("qty", "=", "10.0"),)}, [1]),
+        ({"values": (ValueFilter("qty", "<>", "lots"),)}, [1, 2, 4, 5]),
+        ({"values": (ValueFilter("qty", "blank"),)}, [4]),
+        ({"values": (ValueFilter("qty", "unreadable"),)}, [3]),
+        ({"sort": "qty"}, [5, 2, 1, 3, 4]),
+        ({"sort": "qty", "descending": True, "violations": "any"}, [2, 5, 3]),
+        ({"sort": "DQ_Violations", "descending": True}, [5, 2, 3, 1, 4]),
+    ],
+)
+def test_filters_and_sorting(result, parts, rows):
+    page = Browser(result, Selection(**parts)).page(0)
+    assert ([row + 1 for row in page.rows], page.cells[0], page.total) == (rows, [str(row) for row in rows], len(rows))
+
+
+def test_a_page_has_each_reason_and_unreadable_cell(result):
+    page = Browser(result, Selection()).page(2, size=3)
+    assert (page.violations, page.unreadable, page.lines) == ([["R1"], [], ["R1", "R2"]], [(0, 1)], [4, 5, 6])
+
+
+def test_sorted_pages_join_up(monkeypatch):
+    monkeypatch.setattr(browse, "SORTED_AT_ONCE", 7)
+    numbers = [None if n % 9 == 0 else n * 37 % 11 for n in range(40)]
+    browser = Browser(wb.check(pa.table({"n": numbers}), []), Selection(sort="n", descending=True))
+    seen = [row for start in range(0, 40, 5) for row in browser.page(start, size=5).rows]
+    assert seen == sorted(range(40), key=lambda row: (numbers[row] is None, -(numbers[row] or 0)))
+
+
+def test_cells_are_exact():
+    data = pa.table(
+        {"big": [2**63 - 1], "money": [Decimal("12345678901234567890.10")], "empty": [""], "list": [[1, None]]}
+    )
+    assert Browser(wb.check(data, []), Selection()).page(0).cells == [
+        ["9223372036854775807"],
+        ["12345678901234567890.10"],
+        [""],
+        ["[1,null]"],
+    ]
+
+
+def test_a_column_at_a_glance(table):
+    data = table(
+        "n,word,day\n"
+        + "".join(f"{n},{'ab'[n % 3 > 0]},2026-01-{n % 28 + 1:02}\n" for n in range(32))
+        + "lots,,\n,,2026-01-01\n"
+    )
+    number, word = glance(data, "n"), glance(data, "word")
+    assert (number.blank, number.unreadable, number.distinct, number.bars[0]) == (1, 1, 33, ("0 to 1", 2))
+    assert (word.blank, word.distinct, word.bars) == (2, 2, (("b", 21), ("a", 11)))
+    assert sum(rows for _, rows in glance(data, "day").bars) == 33

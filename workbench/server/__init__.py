@@ -1,0 +1,1 @@
+"""Serving the app, and deciding who gets in."""

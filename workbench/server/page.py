@@ -1,0 +1,52 @@
+"""The page that one visitor gets, under `workbench serve` and `panel serve` alike."""
+
+import ipaddress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import panel as pn
+
+from workbench.core.errors import WorkbenchError
+from workbench.ui.app import App
+from workbench.workspace.home import Workspace
+
+TURNED_AWAY = (
+    "This workbench has no login, so it opens only on the machine that runs it, at localhost.\n"
+    "To share it, start panel serve with a login (--basic-auth or --oauth-provider)."
+)
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip")
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        address = ipaddress.ip_address(host or "")
+    except ValueError:
+        return host == "localhost"
+    return bool((getattr(address, "ipv4_mapped", None) or address).is_loopback)
+
+
+def is_local(request: Any) -> bool:
+    """Behind a proxy everyone seems local, and so does a web page whose host name has been pointed at 127.0.0.1."""
+    proxied = any(header in request.headers for header in _PROXY_HEADERS)
+    return is_loopback(request.remote_ip) and is_loopback(urlsplit(f"//{request.host}").hostname) and not proxied
+
+
+def page(folder: Path | None = None) -> pn.viewable.Viewable:
+    """The app on a workspace: by default $WORKBENCH_HOME, or else ./workbench-home."""
+    context: Any = pn.state.curdoc and pn.state.curdoc.session_context
+    # Bokeh's stand-in for the request takes its headers from the visitor's own token; this is the real one.
+    request = context and context.request and context.request._request
+    user = _signed_in_user()
+    if request and not user and not is_local(request):
+        return pn.pane.Str(TURNED_AWAY, margin=40)
+    try:
+        return App(Workspace(folder, user=user)).page
+    except WorkbenchError as error:
+        return pn.pane.Str(str(error), margin=40)
+
+
+def _signed_in_user() -> str:
+    has_login = pn.config.oauth_provider or pn.config.basic_auth
+    user = pn.state.user if has_login else None
+    return "" if user in (None, "guest") else str(user)

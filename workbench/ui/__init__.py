@@ -1,0 +1,1 @@
+"""The app: small views over state that has no widgets."""

@@ -1,0 +1,137 @@
+"""The whole page: the list of tables, and the open one or a welcome."""
+
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+from panel_material_ui.template.base import Page
+
+from workbench.ui.add_table import AddTable
+from workbench.ui.components import Handler
+from workbench.ui.dialogs import Dialog
+from workbench.ui.markup import Markup, Node, banner, button, el, icon
+from workbench.ui.state import State
+from workbench.ui.status import Status
+from workbench.ui.table_page import TablePage
+from workbench.ui.tasks import soon
+from workbench.ui.theme import LOGO, PAGE_STYLE, THEME
+from workbench.ui.transfers import Transfers
+from workbench.workspace.catalog import Entry
+from workbench.workspace.home import Workspace
+
+LOOK_EVERY_MS = 2_000
+
+
+class App(pn.viewable.Viewer):
+    def __init__(self, home: Workspace) -> None:
+        super().__init__()
+        pn.extension("codeeditor")  # for its bundled Ace
+        self.state = state = State(home)
+        self._dialog = Dialog(state)
+        self._transfers = Transfers(state.tasks, self._take_file)
+        handlers: dict[str, Handler] = {
+            "add": lambda: AddTable(self._dialog),
+            "open": state.open,
+            "samples": state.load_samples,
+        }
+        self._tables = Markup(handlers, sizing_mode="stretch_width", margin=(8, 8))
+        self._welcome = Markup(handlers, sizing_mode="stretch_width")
+        self.page: pn.viewable.Viewable = Page(
+            title="workbench",
+            logo=LOGO,
+            favicon=LOGO,
+            site_url="",
+            theme_config=THEME,
+            sx=PAGE_STYLE,
+            busy_indicator=None,
+            sidebar=[self._tables],
+            sidebar_width=210,
+            main=[
+                self._welcome,
+                TablePage(state, self._dialog, self._transfers).view,
+                self._dialog.view,
+                self._transfers,
+                Status(state.tasks).__panel__(),
+            ],
+        )
+        state.param.watch(self._draw, ["entries", "entry", "loaded", "problem"])
+        self._draw()
+        pn.state.onload(self._start)
+        if pn.state.curdoc and pn.state.curdoc.session_context:
+            pn.state.on_session_destroyed(self._close)
+
+    def __panel__(self) -> Any:
+        return self.page
+
+    async def _start(self) -> None:
+        location: Any = pn.state.location
+        wanted = str(location.query_params.get("table", "")) if location else ""
+        if location:
+            location.search = ""  # the link's token need not stay in the address bar
+            self.state.param.watch(lambda event: event.new and location.update_query(table=event.new.name), "entry")
+        await self.state.start(wanted)
+        pn.state.add_periodic_callback(self._look, LOOK_EVERY_MS)
+
+    def _look(self) -> None:
+        """For what a notebook, the command line or another page has changed."""
+        soon(self.state.refresh)
+
+    def _close(self, _: object) -> None:
+        self.state.tasks.close()
+        self._transfers.close()
+
+    async def _take_file(self, path: Path) -> None:
+        await (self._dialog.on_file or AddTable(self._dialog).take_file)(path)
+
+    def _draw(self, *_: object) -> None:
+        state = self.state
+        schemas = [
+            el("details.schema", el("summary", schema), map(self._table, entries), open="")
+            for schema, entries in groupby(state.entries, key=lambda entry: entry.name.partition(".")[0])
+        ]
+        add = button(
+            ".plain", icon("add"), "Add a table", send={"action": "add"}, style="width:100%;justify-content:center"
+        )
+        self._tables.draw(add, el("nav", schemas, aria_label="Tables"))
+        self._welcome.visible = state.entry is None
+        problem = banner("error", state.problem) if state.problem else None
+        self._welcome.draw([problem, _welcome(bool(state.entries))] if state.loaded and state.entry is None else None)
+
+    def _table(self, entry: Entry) -> Node:
+        chosen = self.state.entry is not None and self.state.entry.name == entry.name
+        return button(
+            ".table",
+            icon("view" if entry.view else "table"),
+            el("span.grow.cut", entry.name.partition(".")[2]),
+            el("span.soft", f"{entry.rows:,}"),
+            send={"action": "open", "name": entry.name},
+            title=f"{entry.name}{' (materialized view)' * bool(entry.view)}",
+            aria_label=entry.name,
+            aria_current=str(chosen).lower(),
+        )
+
+
+def _welcome(has_tables: bool) -> Node:
+    if has_tables:
+        return el(".empty", "Choose a table on the left.")
+    return el(
+        ".welcome",
+        el("h1", "See every bad cell, and why"),
+        el("p.soft", "Say what a good row is like, and each cell that breaks the rule is highlighted."),
+        el(
+            ".ways",
+            el(
+                ".way",
+                el("h2", "Try it first"),
+                el("p.soft", "Orders, customers and products of a small shop, with rules and with faults to find."),
+                button(".primary", "Load the sample data", send={"action": "samples"}),
+            ),
+            el(
+                ".way",
+                el("h2", "Use your own data"),
+                el("p.soft", "Drop a CSV, Excel or Parquet file anywhere on this page. It stays on this machine."),
+                button(".plain", icon("upload"), "Add a file", send={"action": "add"}),
+            ),
+        ),
+    )

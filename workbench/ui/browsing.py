@@ -1,0 +1,105 @@
+"""What the grid shows of one result: the selection, the page, and each column at a glance."""
+
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+from typing import Any
+
+import param
+
+from workbench.core.table import VIOLATIONS
+from workbench.profiling.glance import Glance, glance
+from workbench.rules.browse import Browser, Selection, ValueFilter
+from workbench.rules.result import Result
+from workbench.sources.table import Table
+from workbench.ui.tasks import Tasks, soon
+
+
+class Browsing(param.Parameterized):
+    result = param.Parameter(None)
+    checked = param.Boolean(False, doc="False while the result only stands in for one that is still to come.")
+    selection = param.Parameter(Selection())
+    page = param.Parameter(None)
+    glances = param.Dict({})
+
+    def __init__(self, tasks: Tasks, slot: str = "table") -> None:
+        super().__init__()
+        self._tasks, self._slot = tasks, slot
+        self._browser: Browser | None = None
+        # What was last asked for, which a slow page has yet to catch up with.
+        self._wanted: tuple[Result, bool, Selection] | None = None
+
+    @property
+    def is_current(self) -> bool:
+        """False while a newer selection is on its way."""
+        return self._wanted is None or self._wanted[2] == self.selection
+
+    async def show(self, result: Result, *, checked: bool = True) -> None:
+        """Keeps the filters and the page as far as they still apply."""
+        before, _, selection = self._wanted or (None, False, Selection())
+        table = result.table
+        same = before is not None and before.table.name == table.name
+        values = tuple(wanted for wanted in selection.values if table.find(wanted.column))
+        sort = selection.sort if selection.sort == VIOLATIONS or table.find(selection.sort) else ""
+        self._wanted = result, checked, replace(selection, values=values, sort=sort) if same else Selection()
+        await self.turn(self.page.start if same and self.page else 0)
+        if before is None or before.table is not table:
+            soon(partial(self._glance, table))
+
+    async def select(self, **changes: Any) -> None:
+        if self._wanted and (selection := replace(self._wanted[2], **changes)) != self._wanted[2]:
+            self._wanted = *self._wanted[:2], selection
+            await self.turn(0)
+
+    async def only(self, **parts: Any) -> None:
+        """Drops every filter but these."""
+        cleared = {"rule_ids": (), "categories": (), "severities": (), "violations": "", "values": ()}
+        await self.select(**cleared | parts)
+
+    async def sort(self, column: str) -> None:
+        """Each call takes the next of three states. Violations start with the most."""
+        now, first = self.selection, column == VIOLATIONS
+        if now.sort == column and now.descending != first:
+            await self.select(sort="", descending=False)
+        else:
+            await self.select(sort=column, descending=first != (now.sort == column))
+
+    async def filter_values(self, column: str, test: str, value: str) -> None:
+        await self.select(values=tuple(dict.fromkeys([*self.selection.values, ValueFilter(column, test, value)])))
+
+    async def turn(self, start: int) -> None:
+        if self._wanted is None:
+            return
+        result, checked, selection = self._wanted
+        browser = self._browser
+        if browser is None or browser.result is not result or browser.selection != selection:
+            browser = Browser(result, selection)
+
+        def give_up(message: str) -> None:
+            self._tasks.tell(message, "error")
+            self._wanted = result, checked, self.selection if self.result is result else Selection()
+
+        with self._tasks.reporting(give_up):
+            page = await self._tasks.run("Finding the rows", lambda: browser.page(int(start)), f"{self._slot} page")
+            self._browser = browser
+            glances = self.glances if self.result is not None and self.result.table is result.table else {}
+            self.param.update(result=result, checked=checked, selection=selection, page=page, glances=glances)
+
+    def rest(self) -> None:
+        """Stops summing up the columns, to leave the processor to something more urgent."""
+        self._tasks.cancel(f"{self._slot} glances")
+
+    async def _glance(self, table: Table) -> None:
+        waiting, found = table.names, dict[str, Glance]()
+
+        def some() -> None:
+            until = monotonic() + 0.3
+            while waiting and monotonic() < until:
+                found[waiting[0]] = glance(table, waiting[0])
+                del waiting[0]
+
+        with self._tasks.reporting():
+            while waiting and self._wanted and self._wanted[0].table is table:
+                await self._tasks.run("", some, f"{self._slot} glances")
+                if self.result is not None and self.result.table is table:
+                    self.glances = dict(found)

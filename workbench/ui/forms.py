@@ -1,0 +1,116 @@
+"""A widget for each sort of setting, so that a kind's form follows from its declaration."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+import param
+
+from workbench.core import kinds
+from workbench.core.kinds import Field
+from workbench.rules.severity import LEVELS, Thresholds
+from workbench.ui.components import Component, web
+
+WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": (7, 0)}
+SMALL: dict[str, Any] = {"size": "small", **WIDE}
+
+
+class SqlInput(Component):
+    value = param.String()
+    label = param.String()
+    placeholder = param.String()
+    lines = param.Integer(1)
+    completions = param.List(doc="Pairs of a word and what it is.")
+
+    _esm = web("dom.js", "sql_input.js")
+    _stylesheets = [web("base.css", "sql_input.css")]
+
+
+@dataclass(frozen=True)
+class Offers:
+    """What a form's lists and completions offer."""
+
+    columns: Sequence[str] = ()
+    tables: Sequence[str] = ()
+    completions: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Input:
+    view: Any
+    value: Callable[[], object]
+
+
+async def typing_arrived() -> None:
+    """Panel holds back what was typed for a moment, but not the click on a button that follows."""
+    await asyncio.sleep(0.1)
+
+
+def text_input(label: str, value: str = "", **options: Any) -> Any:
+    return pmui.TextInput(label=label, value=value, **SMALL | options)
+
+
+def set_text(widget: Any, value: str) -> None:
+    widget.value = value
+    if widget.value_input != value:  # typed since, but not yet entered
+        widget.param.trigger("value")
+
+
+def input_for(setting: Field, value: Any, offers: Offers, changed: Callable[..., object]) -> Input:
+    label, hint = str(setting.label), {"description": setting.doc} if setting.doc else {}
+
+    def watched(widget: Any, name: str = "value", convert: Callable[[Any], object] = lambda given: given) -> Input:
+        widget.param.watch(changed, name)
+        return Input(widget, lambda: convert(getattr(widget, name)))
+
+    if isinstance(setting, kinds.SparkSql):
+        lines, example = (3, "quantity > 0") if setting.required else (1, "optional, such as status = 'shipped'")
+        return watched(
+            SqlInput(value=value, label=label, lines=lines, placeholder=example, completions=offers.completions, **WIDE)
+        )
+    if isinstance(setting, kinds.Switch):
+        return watched(pmui.Switch(label=label, value=value, size="small", margin=(7, 6), **hint))
+    if isinstance(setting, kinds.Choice):
+        options = {f"{name}: {meaning}" if meaning else name: name for name, meaning in setting.options.items()}
+        return watched(_select(label, options, value, hint))
+    if isinstance(setting, kinds.ColumnName | kinds.TableName):
+        known = offers.columns if isinstance(setting, kinds.ColumnName) else offers.tables
+        (value,) = _spelt_as([value], known)
+        return watched(_select(label, {name: name for name in [*known, value] if name}, value, hint))
+    if isinstance(setting, kinds.ColumnNames):
+        value = _spelt_as(value, offers.columns)
+        names = list(dict.fromkeys([*offers.columns, *value]))
+        choice = pmui.MultiChoice(
+            label=label, options=names, value=value, searchable=len(names) > 12, visual_size="small", **WIDE, **hint
+        )
+        # Left open after a choice, the list would cover the form.
+        choice.param.watch(lambda e: len(e.new) > len(e.old) and choice.param.update(dropdown_open=False), "value")
+        return watched(choice)
+    if isinstance(setting, kinds.Texts):
+        widget = pmui.TextAreaInput(
+            label=f"{label}, one to a line", value="\n".join(value), auto_grow=True, rows=1, max_rows=8, **SMALL, **hint
+        )
+        return watched(widget, "value_input", lambda text: [line for line in text.split("\n") if line])
+    if isinstance(setting, Thresholds):
+        limits = {
+            level: watched(
+                text_input(f"{level} above", str(value.get(level, "")), placeholder="10 or 5%"), "value_input"
+            )
+            for level in LEVELS
+        }
+        row = pn.Row(*(limit.view for limit in limits.values()), sizing_mode="stretch_width", styles={"gap": "6px"})
+        return Input(row, lambda: {level: limit.value() for level, limit in limits.items() if limit.value()})
+    return watched(text_input(label, "" if value is None else str(value), **hint), "value_input")
+
+
+def _select(label: str, options: dict[str, str], value: str, hint: dict[str, Any]) -> Any:
+    options = options if value else {"Choose…": "", **options}
+    return pmui.Select(label=label, options=options, value=value, searchable=len(options) > 12, **SMALL, **hint)
+
+
+def _spelt_as(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    spellings = {name.lower(): name for name in known}
+    return [spellings.get(name.lower(), name) for name in names]

@@ -1,0 +1,94 @@
+"""The grid: one page of text, with what is needed to highlight it."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import param
+
+from workbench.core.readings import READING_TYPES, Reading
+from workbench.core.table import VIOLATIONS, Column
+from workbench.core.types import STRING
+from workbench.rules.browse import PAGE_ROWS, TESTS, Page
+from workbench.sources.table import Table
+from workbench.ui.browsing import Browsing
+from workbench.ui.components import Component, Handler, web
+
+SHOWN_CHARACTERS = 2_000
+
+
+class Grid(Component):
+    # As JSON, which Bokeh sends far sooner than nested lists.
+    page = param.String("{}")
+    glances = param.String("[]")
+
+    _esm = web("dom.js", "cells.js", "columns.js", "grid.js")
+    _stylesheets = [web("base.css", "grid.css")]
+
+    def __init__(
+        self, browsing: Browsing, set_reading: Handler | None = None, *, flags: bool = True, **params: Any
+    ) -> None:
+        async def only_rule(id: str) -> None:
+            await browsing.only(rule_ids=(id,))
+
+        handlers: dict[str, Handler] = {
+            "turn": browsing.turn,
+            "sort": browsing.sort,
+            "value": browsing.filter_values,
+            "rule": only_rule,
+        }
+        super().__init__(handlers | ({"reading": set_reading} if set_reading else {}), **params)
+        self._browsing, self._flags, self._editable = browsing, flags, set_reading is not None
+        browsing.param.watch(self._show_page, ["page", "result", "checked", "selection"])
+        browsing.param.watch(self._show_glances, "glances")
+
+    def _show_page(self, *_: object) -> None:
+        browsing = self._browsing
+        table, selection = browsing.result.table, browsing.selection
+        page: Page = browsing.page
+        positions = {name: n for n, name in enumerate(table.names)}
+        failed = {rule_id for ids in page.violations for rule_id in ids}
+        rules = [
+            {"id": o.rule.id, "description": o.rule.wording, "category": o.rule.category, "severity": o.rule.severity,
+             "columns": [positions[name] for name in o.marked]}
+            for o in browsing.result.outcomes if o.rule.id in failed
+        ]  # fmt: skip
+        chosen = [o for o in browsing.result.outcomes if selection.rule_ids and selection.takes(o)]
+        numbers = {rule["id"]: n for n, rule in enumerate(rules)}
+        content = {
+            "name": table.name, "table_rows": table.rows, "checked": browsing.checked, "flags": self._flags,
+            "flags_name": VIOLATIONS, "columns": [self._column(table, column) for column in table.columns],
+            "start": page.start, "total": page.total, "size": PAGE_ROWS, "rows": page.rows, "lines": page.lines,
+            "place": "Sheet row" if "sheets" in table.origin.found else "Line",
+            "cells": [[_shortened(text) for text in column] for column in page.cells], "unreadable": page.unreadable,
+            "rules": rules, "violations": [[numbers[rule_id] for rule_id in ids] for ids in page.violations],
+            "marked": [positions[name] for o in chosen for name in o.marked][:1],
+            "messages": [], "sort": selection.sort, "descending": selection.descending,
+            "filtered": [wanted.column for wanted in selection.values], "tests": TESTS, "types": READING_TYPES,
+        }  # fmt: skip
+        self.page = json.dumps(content)
+
+    def _column(self, table: Table, column: Column) -> dict[str, Any]:
+        has_text = column.reading is not None or (column.type == STRING and column.text_at is None)
+        return {
+            "name": column.name,
+            "type": column.type.label,
+            "numeric": column.type.is_number,
+            "undecided": column.undecided,
+            "unreadable": column.unreadable,
+            "reading": (column.reading or Reading()).spec() if has_text and self._editable else None,
+            "own": (table.origin.options.own_reading(column.name) or Reading()).spec(),
+        }
+
+    def _show_glances(self, *_: object) -> None:
+        glances = [
+            asdict(glance) | {"name": name, "bars": [(label[:SHOWN_CHARACTERS], rows) for label, rows in glance.bars]}
+            for name, glance in self._browsing.glances.items()
+        ]
+        self.glances = json.dumps(glances)
+
+
+def _shortened(text: str | None) -> str | None:
+    if text is None or len(text) <= SHOWN_CHARACTERS:
+        return text
+    return f"{text[:SHOWN_CHARACTERS]}… ({len(text) - SHOWN_CHARACTERS:,} more characters)"

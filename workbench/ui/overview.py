@@ -1,0 +1,141 @@
+"""The scores, and violations by rule and by category. A click on a bar shows its rows."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import cache, partial
+from typing import Any
+
+import panel as pn
+from bokeh.models import HoverTool, NumeralTickFormatter
+
+from workbench.core.words import counted, percent
+from workbench.rules.result import Result
+from workbench.rules.rule import CATEGORIES
+from workbench.ui.browsing import Browsing
+from workbench.ui.markup import Markup, Node, el
+from workbench.ui.rule_list import status_chip
+from workbench.ui.tasks import soon
+
+COLOURS = {"warning": "#e0a030", "error": "#dc5560", "fatal": "#a85cc9", "": "#5585e0"}
+Bar = tuple[str, str, int, str, str]
+"""What it filters by, its label, its rows, its severity and its hover text."""
+
+
+@cache
+def _holoviews() -> Any:
+    import holoviews
+    import holoviews.plotting.bokeh
+
+    holoviews.Store.set_current_backend("bokeh")
+    return holoviews
+
+
+class Overview(pn.viewable.Viewer):
+    def __init__(self, browsing: Browsing, show_rows: Callable[..., Awaitable[None]]) -> None:
+        super().__init__()
+        self._browsing, self._show_rows, self._drawn = browsing, show_rows, None
+        self._tiles = Markup(sizing_mode="stretch_width")
+        self._charts = pn.Column(sizing_mode="stretch_width")
+        styles = {"overflow": "hidden auto", "min-height": "0"}
+        self.view = pn.Column(self._tiles, self._charts, sizing_mode="stretch_both", styles=styles, visible=False)
+        browsing.param.watch(self._draw, "result")
+        self.view.param.watch(self._draw, "visible")
+
+    def __panel__(self) -> pn.Column:
+        return self.view
+
+    async def _draw(self, *_: object) -> None:
+        if self.view.visible:
+            await asyncio.to_thread(_holoviews)
+        result = self._browsing.result
+        if not self.view.visible or result is self._drawn:
+            return
+        self._drawn = result
+        if not any(outcome.ran for outcome in result.outcomes):
+            self._tiles.draw(el(".empty", "There are no scores until a rule has run."))
+            self._charts.clear()
+            return
+        self._tiles.draw(el(".tiles", _tiles(result)))
+        self._charts[:] = [
+            *self._chart("Failing rows by rule", _by_rule(result), "rule_ids"),
+            *self._chart("Failing rows by category", _by_category(result), "categories"),
+        ]
+
+    def _chart(self, title: str, bars: list[Bar], part: str) -> list[Any]:
+        hv = _holoviews()
+        # Bokeh would typeset what stands between $$ as mathematics.
+        keys = {label.replace("$", "$\u200b"): key for key, label, *_ in bars}
+        rows = [(label, bar[2], COLOURS[bar[3]], bar[4]) for label, bar in zip(keys, bars, strict=True)]
+        most = max(1, *(bar[2] for bar in bars))
+        chart = hv.Bars(rows[::-1], "label", ["rows", "colour", "about"]).opts(
+            invert_axes=True,
+            color="colour",
+            line_color=None,
+            bar_width=0.65,
+            responsive=True,
+            height=36 + 24 * len(rows),
+            xlabel="",
+            ylabel="",
+            ylim=(0, most * 1.05),
+            toolbar=None,
+            default_tools=[],
+            show_frame=False,
+            tools=[HoverTool(tooltips=[("Rows", "@rows{0,0}"), ("", "@about")]), "tap"],
+            nonselection_alpha=1,
+            fontsize={"ticks": "12px"},
+            hooks=[_plain_axes],
+            shared_axes=False,
+        )
+
+        def tapped(x: object = None, y: object = None) -> None:
+            if key := keys.get(str(x)) or keys.get(str(y)):
+                soon(partial(self._show_rows, **{part: (key,)}))
+
+        hv.streams.Tap(source=chart, transient=True).add_subscriber(tapped)
+        heading = Markup(
+            nodes=[el(".row", el("h2", title), el("span.soft", "Click a bar to see its rows"))], margin=(6, 0, 2, 0)
+        )
+        return [
+            heading,
+            pn.pane.HoloViews(chart, sizing_mode="stretch_width", margin=0, linked_axes=False, css_classes=[part]),
+        ]
+
+
+def _plain_axes(plot: Any, _: object) -> None:
+    figure = plot.state
+    figure.xaxis.formatter = NumeralTickFormatter(format="0,0")
+    figure.xaxis.ticker.min_interval = 1
+    figure.axis.minor_tick_line_color = None
+    figure.min_border_left = 290
+
+
+def _tiles(result: Result) -> list[Node]:
+    ran = [outcome for outcome in result.outcomes if outcome.ran]
+    gap = "" if result.complete else f" Incomplete: {counted(len(result.outcomes) - len(ran), 'rule')} did not run."
+    good = sum(outcome.status in ("valid", "warning") for outcome in ran)
+    tiles = (
+        ("Row score", "–" if result.row_score is None else percent(result.row_score), f"Rows with no violation.{gap}"),
+        ("Failing rows", f"{result.failed_rows:,}", f"of {counted(result.table.rows, 'row')}"),
+        ("KPI", percent(result.kpi or 0), f"{good} of {counted(len(ran), 'rule')} at valid or warning.{gap}"),
+    )
+    worst = el(".tile", "Highest severity", el("b", status_chip(result.highest_severity)))
+    return [
+        *(el(".tile", name, el("b", figure), el(".soft", about), data_tile=name) for name, figure, about in tiles),
+        worst,
+    ]
+
+
+def _by_rule(result: Result) -> list[Bar]:
+    bars = []
+    for outcome in sorted((o for o in result.outcomes if o.ran), key=lambda o: -o.failed):
+        rule = outcome.rule
+        words = rule.wording if len(rule.wording) <= 38 else rule.wording[:37] + "…"
+        bars.append((rule.id, f"{words}  {rule.id}", outcome.failed, rule.severity, f"{rule.severity}: {rule.wording}"))
+    return bars
+
+
+def _by_category(result: Result) -> list[Bar]:
+    failing = result.failed_by_category()
+    return [
+        (name, name, rows, "", CATEGORIES[name]) for name, rows in sorted(failing.items(), key=lambda pair: -pair[1])
+    ]

@@ -1,0 +1,157 @@
+"""What one visitor has open. It has no widgets: views watch it, and call its methods."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import param
+
+from workbench.core.clock import Clock
+from workbench.core.errors import CancelledError
+from workbench.core.words import counted
+from workbench.rules.result import Result
+from workbench.rules.rule import Rule
+from workbench.ui.browsing import Browsing
+from workbench.ui.tasks import Tasks, soon
+from workbench.workspace.catalog import Entry
+from workbench.workspace.home import Workspace
+from workbench.workspace.importing import source_has_changed
+from workbench.workspace.samples import load_samples
+
+
+class State(param.Parameterized):
+    entries = param.List(doc="The workspace's tables.")
+    loaded = param.Boolean(False)
+    entry = param.Parameter(None, doc="The open table.")
+    rules = param.List(doc="Its rules or, for a view shown as saved, those that it was saved with.")
+    as_saved = param.Boolean(
+        False, doc="Whether a view shows its stored flags rather than a check by rules of its own."
+    )
+    stale = param.List(doc="Why what is stored may be out of date.")
+    checking = param.Boolean(False)
+    problem = param.String(doc="Why the table could not be checked.")
+
+    def __init__(self, home: Workspace) -> None:
+        super().__init__()
+        self.home, self.tasks = home, Tasks()
+        self.browsing = Browsing(self.tasks)
+        self.clock = Clock()
+        self._name, self._seen, self._turn = "", object(), 0
+
+    async def start(self, name: str = "") -> None:
+        await self.refresh()
+        known = [entry.name for entry in self.entries]
+        if known:
+            await self.open(name if name in known else known[0])
+        self.loaded = True
+
+    async def open(self, name: str, *, as_saved: bool = True) -> None:
+        self._name, self._seen, self.clock = name, object(), Clock()
+        self.as_saved = as_saved and any(entry.view for entry in self.home.catalog.entries() if entry.name == name)
+        await self.refresh()
+
+    async def refresh(self) -> None:
+        """Catches up with the workspace, whoever has changed it."""
+        name = self._name
+        with self.tasks.reporting(lambda message: self.param.update(problem=message)):
+            entries, entry, text, stale = await self.tasks.run("", partial(self._look, name))
+            if name != self._name:
+                return
+            seen = name, text, tuple(known.version for known in entries)
+            self.param.update(entries=entries, stale=stale)
+            if seen != self._seen:
+                self._seen = seen
+                if entry is None:
+                    self.param.update(entry=None, rules=[], problem="")
+                else:
+                    await self._check(entry)
+
+    def _look(self, name: str) -> tuple[list[Entry], Entry | None, str, list[str]]:
+        entries = self.home.catalog.entries()
+        entry = next((entry for entry in entries if entry.name == name), None)
+        if entry is None:
+            return entries, None, "", []
+        stale = self.home.stale(name) if entry.view else ["its source has changed"] * source_has_changed(entry)
+        return entries, entry, self.home.rulebook.text(name), stale
+
+    async def _check(self, entry: Entry) -> None:
+        home, name = self.home, entry.name
+        self._turn = turn = self._turn + 1
+        self.param.update(checking=True, problem="")
+        table = None
+        try:
+            if self.as_saved:
+                result = await self.tasks.run(f"Opening {name}", partial(home.view_result, name), "check")
+                self.param.update(entry=entry, rules=list(result.rules))
+            else:
+                table = await self.tasks.run(f"Opening {name}", partial(home.table, name), "check")
+                if self.browsing.result is None or self.browsing.result.table is not table:
+                    self.param.update(entry=entry, rules=[])
+                    await self.browsing.show(Result(table, (), (), self.clock), checked=False)
+                if turn != self._turn:
+                    return
+                self.rules = await self.tasks.run("", partial(home.rules, name), "check")
+                result = await self.tasks.run(
+                    f"Checking {name}", partial(home.check, table, stored=True, clock=self.clock), "check"
+                )
+            await self.browsing.show(result, checked=bool(result.outcomes))
+        except Exception as error:
+            if turn == self._turn and table is not None:  # flags from before must not pass for the current ones
+                await self.browsing.show(Result(table, (), (), self.clock), checked=False)
+                self.problem = "The check was cancelled." if isinstance(error, CancelledError) else ""
+            raise
+        finally:
+            if turn == self._turn:
+                self.checking = False
+
+    async def check_again(self) -> None:
+        await self.open(self._name, as_saved=self.as_saved)
+
+    async def change(self, label: str, work: Callable[[], Any]) -> Any:
+        """Runs a change to the workspace. The page then catches up by itself."""
+        try:
+            return await self.tasks.run(label, work)
+        finally:
+            soon(self.refresh)
+
+    async def load_samples(self) -> None:
+        with self.tasks.reporting():
+            await self.open(await self.tasks.run("Loading the samples", partial(load_samples, self.home)))
+
+    async def bring_up_to_date(self) -> None:
+        """Refreshes a view, or reads a table's source again."""
+        name, update = self._name, self.home.refresh_view if self.entry.view else self.home.current
+        with self.tasks.reporting():
+            table = await self.change(f"Refreshing {name}", partial(update, name))
+            self.tasks.tell(f"{name} is up to date: {counted(table.rows, 'row')}.")
+
+    async def set_reading(self, column: str, settings: dict[str, Any]) -> None:
+        with self.tasks.reporting():
+            await self.change(
+                f"Reading {column}", partial(self.home.set_reading, self._name, columns={column: settings})
+            )
+
+    async def remove(self) -> None:
+        name = self._name
+        await self.tasks.run("", partial(self.home.remove, name))
+        self.tasks.tell(f"Removed {name}.")
+        await self.start()
+
+    def rule(self, rule_id: str) -> Rule | None:
+        return next((rule for rule in self.rules if rule.id == rule_id), None)
+
+    async def switch_rule(self, id: str) -> None:
+        with self.tasks.reporting():
+            if rule := self.rule(id):
+                await self.change("", partial(self.home.update_rule, self._name, rule, active=not rule.active))
+
+    async def delete_rule(self, id: str) -> None:
+        name = self._name
+
+        async def undo() -> None:
+            with self.tasks.reporting():
+                await self.change("", partial(self.home.add_rules, name, [deleted]))
+
+        with self.tasks.reporting():
+            deleted = await self.change("", partial(self.home.delete_rule, name, id))
+            self.tasks.tell(f"Deleted {id}.", "info", undo)

@@ -1,0 +1,197 @@
+"""The open table: its heading, its rows and overview, and its rules beside them."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+
+from workbench.core.words import counted, listing, percent
+from workbench.rules.rule import Rule
+from workbench.ui import dialogs
+from workbench.ui.add_table import AddTable
+from workbench.ui.components import Handler
+from workbench.ui.filters import Filters
+from workbench.ui.grid import Grid
+from workbench.ui.markup import Markup, Node, banner, button, el, icon
+from workbench.ui.notes import table_notes
+from workbench.ui.overview import Overview
+from workbench.ui.rule_editor import RuleEditor
+from workbench.ui.rule_list import RuleList, status_chip
+from workbench.ui.state import State
+from workbench.ui.transfers import Transfers
+
+FILLS: dict[str, Any] = {"sizing_mode": "stretch_both", "styles": {"min-height": "0", "min-width": "0"}}
+_DOWNLOADS = {"Download as Excel": ".xlsx", "Download as CSV": ".csv", "Download as Parquet": ".parquet"}
+_READING, _REMOVE = "How the file is read…", "Remove from the workspace…"
+
+
+class TablePage(pn.viewable.Viewer):
+    def __init__(self, state: State, dialog: dialogs.Dialog, transfers: Transfers) -> None:
+        super().__init__()
+        self._state, self._dialog, self._transfers = state, dialog, transfers
+        handlers: dict[str, Handler] = {
+            "save_view": partial(dialogs.save_view, dialog),
+            "refresh": state.bring_up_to_date,
+            "open": state.open,
+            "rule_csv": self._download_rules,
+            "reading": state.set_reading,
+            "check": state.check_again,
+        }
+        self._heading = Markup(handlers, sizing_mode="stretch_width")
+        self._banners = Markup(handlers, sizing_mode="stretch_width")
+        self._menu = pmui.MenuButton(
+            label="More",
+            variant="outlined",
+            size="small",
+            margin=(0, 0, 0, 6),
+            align="center",
+            on_click=self._chosen,
+            sx={"height": "28px", "borderColor": "divider"},
+        )
+        self._tabs = pmui.TabMenu(items=[{"label": "Rows"}, {"label": "Overview"}], active=0, margin=0)
+        self._rows = pn.Column(Filters(state.browsing), Grid(state.browsing, state.set_reading, **FILLS), **FILLS)
+        self._overview = Overview(state.browsing, self._show_rows)
+        self._rules = RuleList(
+            state, self._edit, partial(dialogs.import_rules, dialog), lambda id: self._show_rows(rule_ids=(id,))
+        )
+        self._side = pn.Column(
+            self._rules.view, width=330, sizing_mode="stretch_height", margin=(0, 0, 0, 14), styles={"min-height": "0"}
+        )
+        self.view = pn.Column(
+            pn.Row(self._heading, self._menu, sizing_mode="stretch_width"),
+            self._banners,
+            pn.Row(pn.Column(self._tabs, self._rows, self._overview, **FILLS), self._side, **FILLS),
+            margin=(10, 14, 12, 14),
+            visible=False,
+            **FILLS,
+        )
+        self._shown = ""
+        self._tabs.param.watch(self._switch_tab, "active")
+        state.param.watch(self._draw, ["entry", "stale", "problem", "as_saved", "checking"])
+        state.browsing.param.watch(self._draw, "result")
+
+    def __panel__(self) -> pn.Column:
+        return self.view
+
+    def _switch_tab(self, *_: object) -> None:
+        self._rows.visible, self._overview.view.visible = self._tabs.active == 0, self._tabs.active == 1
+
+    async def _show_rows(self, **parts: Any) -> None:
+        await self._state.browsing.only(**parts)
+        self._tabs.active = 0
+
+    def _edit(self, stored: Rule | None, start: Rule | None) -> None:
+        self._rules.view.visible = False
+        self._side[1:] = [RuleEditor(self._state, stored, start, self._close_editor).view]
+
+    def _close_editor(self) -> None:
+        self._state.tasks.cancel("draft")
+        self._side[1:] = []
+        self._rules.view.visible = True
+
+    def _draw(self, *_: object) -> None:
+        entry = self._state.entry
+        self.view.visible = entry is not None
+        if entry is None:
+            return
+        if entry.name != self._shown:
+            self._shown = entry.name
+            self._close_editor()
+        has_file = bool(entry.source or "upload" in entry.origin)
+        items = [{"label": label} for label in (*_DOWNLOADS, *[_READING] * has_file, _REMOVE)]
+        if items != self._menu.items:
+            self._menu.items = items
+        self._heading.draw(
+            el(
+                ".row",
+                el(".grow", el(".row", el("h1.cut", entry.name), self._verdict()), self._about()),
+                self._buttons(),
+            )
+        )
+        self._banners.draw(el(".banners", self._warnings()))
+
+    def _verdict(self) -> list[Node]:
+        state, result = self._state, self._state.browsing.result
+        if result is None or result.table.name != state.entry.name or not state.browsing.checked:
+            return [el("span.chip", "checking…" if state.checking else "not checked")]
+        score = "" if result.row_score is None else f"Row score {percent(result.row_score)}"
+        return [
+            status_chip(result.highest_severity),
+            el("span.soft.cut", score + " (incomplete)" * (not result.complete)),
+        ]
+
+    def _about(self) -> Node:
+        entry = self._state.entry
+        size = f"{counted(entry.rows, 'row')} · {counted(len(entry.columns), 'column')} · "
+        when = el("span", _ago(entry.stored_at), title=entry.stored_at)
+        if not entry.view:
+            file = Path(entry.source).name or entry.origin.get("file_name")
+            return el(".soft.cut", size, "read ", when, f" from {file}" if file else None, title=entry.source or None)
+        base = entry.view["base"]
+        link = (
+            button(".link", base["name"], send={"action": "open", "name": base["name"]})
+            if "table" in base
+            else base["name"]
+        )
+        return el(".soft.cut", size, "materialized view of ", link, ", saved ", when)
+
+    def _buttons(self) -> Iterator[Node]:
+        if self._state.entry.view:
+            yield button(".plain", icon("download"), "Rule CSV", send={"action": "rule_csv"})
+            yield button(".plain", "Refresh", send={"action": "refresh"})
+        if not self._state.as_saved:
+            yield button(".plain", icon("view"), "Save as view", send={"action": "save_view"})
+
+    def _warnings(self) -> Iterator[Node]:
+        state, result = self._state, self._state.browsing.result
+        if state.problem:
+            yield banner("error", state.problem, button(".plain", "Check again", send={"action": "check"}))
+        if state.stale:
+            what, action = (
+                ("This view is stale", "Refresh the view")
+                if state.entry.view
+                else ("This copy is out of date", "Read it again")
+            )
+            yield banner(
+                "warning", f"{what}: {listing(state.stale)}.", button(".plain", action, send={"action": "refresh"})
+            )
+        if result is not None and result.table.name == state.entry.name:
+            yield from table_notes(result.table, can_answer=not state.entry.view)
+
+    async def _chosen(self, item: dict[str, str]) -> None:
+        state = self._state
+        if item["label"] == _READING:
+            AddTable(self._dialog, state.entry)
+        elif item["label"] == _REMOVE:
+            dialogs.remove_table(self._dialog)
+        else:
+            with state.tasks.reporting():
+                path = self._transfers.new_path(state.entry.name + _DOWNLOADS[item["label"]])
+                notes = await state.tasks.run("Writing the file", partial(self._write, state.entry.name, path))
+                await self._transfers.download(path)
+                path.unlink()
+                if notes:
+                    state.tasks.tell(" ".join(note.message for note in notes), "info")
+
+    def _write(self, name: str, path: Path) -> Any:
+        state = self._state
+        result = (
+            state.home.view_result(name) if state.as_saved else state.home.check(name, stored=True, clock=state.clock)
+        )
+        return result.save(path)
+
+    async def _download_rules(self) -> None:
+        with self._state.tasks.reporting():
+            await self._transfers.download(self._state.home.rule_csv(self._state.entry.name))
+
+
+def _ago(stamp: str) -> str:
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(stamp)).total_seconds()
+    for unit, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds >= size:
+            return f"{counted(int(seconds // size), unit)} ago"
+    return "just now"
