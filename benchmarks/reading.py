@@ -12,7 +12,12 @@ from statistics import median
 DUCKDB = "import duckdb", "duckdb.connect().execute(f\"CREATE TABLE t AS FROM '{path}'\")"
 PANDAS = "import pandas", "pandas.read_excel(path, engine='openpyxl')"
 WORKBENCH = "from workbench import Workspace", "Workspace(home).import_table(path, 'bench.orders')"
-SCRIPT = "import sys, time\n{}\npath, home = sys.argv[1:]\nstart = time.perf_counter()\n{}\nprint(time.perf_counter() - start)"
+SCRIPT = """import sys, time
+{}
+path, home = sys.argv[1:]
+start = time.perf_counter()
+{}
+print(time.perf_counter() - start)"""
 
 
 def measure(job, path):

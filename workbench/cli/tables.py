@@ -17,16 +17,15 @@ from workbench.core.words import counted, listing
 @shared.read_options
 def import_(source: str, name: str, as_json: bool, reading: dict[str, Any]) -> None:
     """Store a file, a folder or a URL as a table. A table of that name keeps its rules and readings."""
-    from workbench.sources.read import read
-    from workbench.workspace.home import Workspace, is_workspace
+    from workbench.sources.read import is_url, locate, read, source_files
+    from workbench.workspace.home import Workspace
     from workbench.workspace.names import checked_table_name
 
     checked_table_name(name)
-    if is_workspace(folder := shared.workspace_folder()):
-        table = Workspace(folder).import_table(source, name, **reading)
-    else:  # read first, so that a bad file leaves no empty workspace behind
-        table = read(source, **reading)
-        table = Workspace(folder).import_table(table, name)
+    location = locate(source)
+    if not (is_url(location) or source_files(location)):
+        read(source)  # says what is wrong, before an empty workspace is left behind
+    table = Workspace(shared.workspace_folder()).import_table(source, name, **reading)
     if as_json:
         columns = [{"name": c.name, "type": c.type.label, "unreadable": c.unreadable} for c in table.columns]
         notes = [note.message for note in table.notes]

@@ -58,8 +58,11 @@ def keep(pieces: Iterable[pa.Table]) -> tuple[Storage, int]:
     return InMemory.of(data), data.num_rows
 
 
-def write_parquet(pieces: Iterable[pa.Table], path: Path, row_group: int = ROW_GROUP) -> tuple[ParquetFile, int]:
-    """Writes the file, reads it back, and compares every value and its row number by checksum."""
+def write_parquet(pieces: Iterable[pa.Table], path: Path, *, for_others: bool = False) -> tuple[ParquetFile, int]:
+    """Writes the file, reads it back, and compares every value and its row number by checksum.
+
+    Our own files are laid out for paging and for speed. One `for_others` has the settings that every reader expects.
+    """
     import pyarrow.parquet as pq
 
     rows = total = 0
@@ -73,7 +76,8 @@ def write_parquet(pieces: Iterable[pa.Table], path: Path, row_group: int = ROW_G
 
     coming = ahead(summed())
     first = next(coming)
-    options = {"use_dictionary": _repetitive(first), "write_statistics": _ordered(first), "compression": "snappy"}
+    options: dict[str, object] = {"use_dictionary": _repetitive(first), "write_statistics": _ordered(first)}
+    row_group, options["compression"] = (duck.BATCH_ROWS, "snappy") if for_others else (ROW_GROUP, "lz4")
     with path.open("wb") as file, pq.ParquetWriter(file, first.schema, **options) as writer:
         for piece in chain([first], coming):
             writer.write_table(piece, row_group_size=row_group)

@@ -73,13 +73,16 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
 
 
 def _detect_separator(head: str, header_row: int | None) -> str:
-    from clevercsv import Detector
-
     lines = [line for line in _BREAK.split(head[:200_000])[(header_row or 1) - 1 :][:60] if line.strip()]
     if len(lines) > 1 and not re.search("[,;\t|]", lines[0]) and all(map(_NUMBER_WITH_COMMAS.fullmatch, lines[1:])):
         return ";"  # one column of numbers with decimal commas
     sample = "\n".join(lines)[:30_000]
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample else None
+    present = [sign for sign in ",;\t|" if sign in sample]
+    if not present or (len(present) == 1 and present[0] in lines[0]):
+        return present[0] if present else ","  # there is nothing to choose between, and the library is slow to load
+    from clevercsv import Detector
+
+    dialect = Detector().detect(sample, delimiters=present)
     return (dialect.delimiter if dialect else "") or ","
 
 
@@ -167,7 +170,7 @@ class _Parser:
         try:
             table = csv.read_csv(
                 pa.BufferReader(pa.py_buffer(data).slice(0, end)),
-                csv.ReadOptions(column_names=names, use_threads=False, block_size=end + 1),
+                csv.ReadOptions(column_names=names, block_size=1_000_000),
                 csv.ParseOptions(
                     delimiter=self.separator, newlines_in_values=starts is not None, ignore_empty_lines=False
                 ),

@@ -113,7 +113,9 @@ class _Proposal:
             seen |= survey.families(survey.condensed(self.table, blanks, dict.fromkeys(sparse, "number")))
         families = {at: family for at in blanks if (family := self._family(at, seen.get(at)))}
         if families and not whole:
-            cells = survey.condensed(self.table, blanks, families)
+            # Few distinct values are counted soonest as they are.
+            few = {at for at in families if at in seen and seen[at]["repeated"] * 2 > seen[at]["filled"]}
+            cells = survey.condensed(self.table, blanks, families | dict.fromkeys(few, ""))
         counts: dict[str, dict[int, Counts]] = defaultdict(dict)
         for family, count in (("number", survey.numbers), ("date", survey.dates), ("boolean", survey.families)):
             if members := [at for at in families if families[at] == family]:
@@ -135,6 +137,8 @@ class _Proposal:
             return ""
         shares = {"date": seen["date"], "boolean": seen["yes"] + seen["no"], "number": seen["number"] - seen["date"]}
         family = max(shares, key=lambda name: shares[name])
+        if family == "number" and seen["codes"]:
+            return ""
         return family if shares[family] > 0.3 * seen["filled"] else ""
 
     def _boolean(self, at: int, counts: Counts) -> Column | None:

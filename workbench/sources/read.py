@@ -5,7 +5,6 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -47,11 +46,16 @@ def read(source: Any, **options: Any) -> Table:
     return read_with(source, ReadOptions.of(options))
 
 
-def read_with(source: Any, options: ReadOptions, remembered: Mapping[str, Reading] | None = None) -> Table:
+def read_with(source: Any, options: ReadOptions) -> Table:
     if isinstance(source, Table):
         return _again(source, options)
+    return settle(read_cells(source, options), options)
+
+
+def read_cells(source: Any, options: ReadOptions) -> Table:
+    """The first half of reading: the cells are there, but their text has no reading yet."""
     if not isinstance(source, str | os.PathLike):
-        return settle(read_frame(source), options, remembered)
+        return read_frame(source)
     location = locate(os.fspath(source))
     stamp = source_stamp(location)
     try:
@@ -60,8 +64,7 @@ def read_with(source: Any, options: ReadOptions, remembered: Mapping[str, Readin
         raise ReadError(f"Cannot read {error.filename or location}: {error.strerror or error}.") from None
     if source_stamp(location) != stamp:
         raise ReadError(f"{location} changed while it was being read. Wait until it is complete, and read it again.")
-    table = replace(table, name=table_name(location), origin=replace(table.origin, source=location, stamp=stamp))
-    return settle(table, options, remembered)
+    return replace(table, name=table_name(location), origin=replace(table.origin, source=location, stamp=stamp))
 
 
 def _again(table: Table, options: ReadOptions) -> Table:
@@ -69,8 +72,7 @@ def _again(table: Table, options: ReadOptions) -> Table:
     if merged == table.origin.options:
         return table
     if merged.layout == table.origin.options.layout:
-        gone = {name.lower(): reading for name, reading in table.origin.options.columns.items()}
-        return settle(table, merged, gone | readings_of(table))
+        return settle(table, merged, readings_of(table))
     if not table.origin.source:
         raise ReadError(f"{table.name} did not come from a file, so it has no sheet, header row or separator to set.")
     return replace(read_with(table.origin.source, merged), name=table.name)
@@ -78,7 +80,9 @@ def _again(table: Table, options: ReadOptions) -> Table:
 
 def readings_of(table: Table) -> dict[str, Reading]:
     """What is worth remembering for the next file. Text is only what was left when nothing else fitted."""
-    return {c.name.lower(): c.reading if c.reading and c.reading.type != "text" else Reading() for c in table.columns}
+    known = [*table.origin.options.columns, *table.names]  # settings for a column that has gone are no mistake
+    read = {c.name.lower(): c.reading for c in table.columns if c.reading and c.reading.type != "text"}
+    return {name.lower(): Reading() for name in known} | read
 
 
 def is_url(location: str) -> bool:

@@ -1,16 +1,17 @@
 """Counts what the cells of text columns look like, over the whole of each column."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from random import Random
 from typing import Any
 
 import pyarrow as pa
 
 from workbench.core.jobs import checkpoint
 from workbench.core.storage import InMemory
-from workbench.core.table import TableData
 from workbench.core.types import BIGINT, STRING
 from workbench.engines import duck
+from workbench.sources.table import Table
 from workbench.sparksql import readings
 from workbench.sparksql.date_formats import LONG_MONTHS, SHORT_MONTHS
 from workbench.sparksql.readings import SPACE, bare_number, has_exponent, number_shape, trimmed
@@ -57,6 +58,16 @@ _DAY = (
 )
 _MOMENT = f"^{SPACE}({_DAY})(?:{readings.TIME_OF_DAY})?{SPACE}$"
 _TEXT = Sql("text", type=STRING)
+_CODE = matches(_TEXT, rf"{SPACE}(0\d[\d.,eE]*|\+\d{{7,}}){SPACE}")
+_PLAIN_MOMENT = holds("{} AND TRY_CAST(text AS TIMESTAMP) IS NOT NULL", matches(_TEXT, readings.PLAIN_TIMESTAMP))
+# A number that is the same for cells which no count below can tell apart.
+_FORMS = {
+    "date": when(_PLAIN_MOMENT, Sql("strlen(text) * 2 + CAST(suffix(text, '00:00:00') AS INT)")),
+    "number": when(
+        matches(_TEXT, r"-?(0|[1-9]\d{0,39})(\.\d{1,40})?"),
+        Sql("(strlen(text) * 100 + instr(text, '.')) * 100 + ascii(text) + 20 * CAST(prefix(text, '-0') AS INT)"),
+    ),
+}
 Counts = dict[str, Any]
 
 
@@ -66,13 +77,20 @@ class Cells:
 
     data: pa.Table
 
-    def count(self, **figures: Sql) -> dict[int, Counts]:
-        """For each column, how many cells meet each condition, or the highest value of each number."""
+    def count(self, shared: Sequence[Sql] = (), /, **figures: Sql) -> dict[int, Counts]:
+        """For each column, how many cells meet each condition, or the highest value of each number.
+
+        What is `shared` between them is worked out once, since DuckDB compiles a pattern wherever it stands.
+        """
+        once = [clause(f"{{}} AS shared{n}", part) for n, part in enumerate(shared)]
+        relation = clause("(SELECT {} FROM {})", listed([Sql("*"), *once]), self.relation)
+        for n, part in enumerate(shared):
+            figures = {name: sql.substitute(part, Sql(f"shared{n}", type=part.type)) for name, sql in figures.items()}
         aggregates = [
             clause("max({})" if figure.type == BIGINT else "coalesce(sum(n) FILTER (WHERE {}), 0)", figure)
             for figure in figures.values()
         ]
-        rows = duck.fetch_rows(clause("SELECT col, {} FROM {} GROUP BY col", listed(aggregates), self.relation))
+        rows = duck.fetch_rows(clause("SELECT col, {} FROM {} GROUP BY col", listed(aggregates), relation))
         return {row[0]: dict(zip(figures, row[1:], strict=True)) for row in rows}
 
     @property
@@ -88,50 +106,39 @@ def _text(position: int, blanks: Sequence[str]) -> Sql:
     return without_blanks(Sql(f"c{position}", type=STRING), blanks)
 
 
-def sample(table: TableData, columns: dict[int, Sequence[str]]) -> tuple[Cells, bool]:
+def sample(table: Table, columns: dict[int, Sequence[str]]) -> tuple[Cells, bool]:
     """Cells from all over the table, less the words for blank, and whether that is all of them."""
-    step = max(table.rows // max(SAMPLE_CELLS // len(columns), 400), 1)
+    size = max(SAMPLE_CELLS // len(columns), 400)
+    whole = table.rows <= 2 * size
+    rows = table if whole else table.pick(sorted(Random(0).sample(range(table.rows), size)))
     query = clause(
-        "SELECT col, text, count(*) FROM (SELECT unnest([{}]) AS col, unnest([{}]) AS text FROM {} "
-        "WHERE hash(r) % {} = 0) WHERE text IS NOT NULL GROUP BY ALL",
+        "SELECT col, text, count(*) FROM (SELECT unnest([{}]) AS col, unnest([{}]) AS text FROM {}) "
+        "WHERE text IS NOT NULL GROUP BY ALL",
         listed(map(literal, columns)),
         listed(_text(*column) for column in columns.items()),
-        source(table.storage),
-        step,
+        source(rows.storage),
     )
-    return Cells(duck.fetch(query)), step == 1
+    return Cells(duck.fetch(query)), whole
 
 
-def condensed(table: TableData, columns: dict[int, Sequence[str]], families: dict[int, str]) -> Cells:
-    """Whole columns, in few rows: plainly written cells of one form are all counted under one of them."""
-
-    def pieces() -> Iterator[pa.Table]:
-        for done, (position, family) in enumerate(families.items()):
-            checkpoint("Reading the columns' types", done / len(families))
-            if family == "date":
-                plain = holds(
-                    "{} AND TRY_CAST(text AS TIMESTAMP) IS NOT NULL", matches(_TEXT, readings.PLAIN_TIMESTAMP)
-                )
-                form = Sql("strlen(text) * 2 + CAST(suffix(text, '00:00:00') AS INT)")
-            else:
-                plain = matches(_TEXT, r"-?(0|[1-9]\d{0,39})(\.\d{1,40})?")
-                form = Sql(
-                    "(strlen(text) * 100 + instr(text, '.')) * 100 + ascii(text) + 20 * CAST(prefix(text, '-0') AS INT)"
-                )
-            yield duck.fetch(
-                clause(
-                    "SELECT {}, any_value(text), count(*) FROM (SELECT text, CASE WHEN {} THEN {} END AS form FROM "
-                    "(SELECT {} AS text FROM {}) WHERE text IS NOT NULL) "
-                    "GROUP BY form, CASE WHEN form IS NULL THEN text END",
-                    position,
-                    plain,
-                    form,
-                    _text(position, columns[position]),
-                    source(table.storage),
-                )
-            ).rename_columns(["col", "text", "n"])
-
-    return Cells(pa.concat_tables(pieces()))
+def condensed(table: Table, columns: dict[int, Sequence[str]], families: dict[int, str]) -> Cells:
+    """Whole columns, in few rows. With a family, its plainly written cells of one form all count under one of them."""
+    pieces = []
+    for done, (position, family) in enumerate(families.items()):
+        checkpoint("Reading the columns' types", done / len(families))
+        cells = clause(
+            "(SELECT {} AS text FROM {}) WHERE text IS NOT NULL",
+            _text(position, columns[position]),
+            source(table.storage),
+        )
+        if family in _FORMS:
+            formed = clause("SELECT text, {} AS form FROM {}", _FORMS[family], cells)
+            query = "SELECT {}, any_value(text), count(*) FROM ({}) GROUP BY form, CASE WHEN form IS NULL THEN text END"
+            found = duck.fetch(clause(query, position, formed))
+        else:
+            found = duck.fetch(clause("SELECT {}, text, count(*) FROM {} GROUP BY text", position, cells))
+        pieces.append(found.rename_columns(["col", "text", "n"]))
+    return Cells(pa.concat_tables(pieces))
 
 
 def _counted() -> Sql:
@@ -152,6 +159,8 @@ def families(cells: Cells) -> dict[int, Counts]:
         yes=word(readings.TRUE_WORDS),
         no=word(readings.FALSE_WORDS),
         spelt=word("true|false"),
+        codes=_CODE,
+        repeated=holds("n > 1"),
     )
 
 
@@ -169,13 +178,14 @@ def numbers(cells: Cells) -> dict[int, Counts]:
         }
     both = holds("{} AND {}", *fits.values())
     return cells.count(
+        [*fits.values(), has_exponent(_TEXT)],
         **figures,
         filled=_counted(),
         all=holds("TRUE"),
         both=both,
         either_point=holds("{} AND contains(text, '.')", both),
         either_comma=holds("{} AND contains(text, ',')", both),
-        codes=matches(_TEXT, rf"{SPACE}(0\d[\d.,eE]*|\+\d{{7,}}){SPACE}"),
+        codes=_CODE,
         plain=matches(_TEXT, readings.PLAIN_NUMBER),
     )
 
@@ -188,7 +198,7 @@ def dates(cells: Cells) -> dict[int, Counts]:
         all=holds("TRUE"),
         timed=holds("regexp_matches({}, '[1-9]')", clock),
         zoned=holds("{} <> ''", zone),
-        plain=holds("{} AND TRY_CAST(text AS TIMESTAMP) IS NOT NULL", matches(_TEXT, readings.PLAIN_TIMESTAMP)),
+        plain=_PLAIN_MOMENT,
         plain_day=matches(_TEXT, r"\d{4}-\d\d-\d\d"),
     )
     if all(counts["plain"] == counts["all"] for counts in found.values()):

@@ -68,6 +68,8 @@ class Table(TableData):
     def pick(self, rows: Sequence[int] | np.ndarray[Any, Any]) -> Table:
         """These rows, counted from 0, in this order."""
         numbers = np.asarray(rows, dtype=np.int64)
+        if isinstance(self.storage, InMemory):
+            return self.holding(_taken(self.storage.data.drop_columns("r"), numbers))
         if len(numbers) > 2000:
             wanted = clause("r IN (SELECT c0 FROM {})", row_numbers(numbers))
         else:  # a list lets the Parquet reader skip what lies between
@@ -106,6 +108,18 @@ class Table(TableData):
         junk = dict(zip(spoilt, data.columns[len(columns) :], strict=True))
         series = {name: _series(data[n], junk.get(n)) for n, name in enumerate(self.names)}
         return pd.DataFrame(series, copy=False)
+
+
+def _taken(data: pa.Table, rows: np.ndarray[Any, Any]) -> pa.Table:
+    """Batch by batch, since Arrow's own `take` first copies each whole column into one."""
+    order = np.argsort(rows, kind="stable")
+    ascending, start, found = rows[order], 0, []
+    for batch in data.to_batches():
+        low, high = np.searchsorted(ascending, [start, start + batch.num_rows])
+        if high > low:
+            found.append(batch.take(arrow_numbers(ascending[low:high] - start)))
+        start += batch.num_rows
+    return pa.Table.from_batches(found, data.schema).take(arrow_numbers(np.argsort(order)))
 
 
 def row_numbers(numbers: np.ndarray[Any, Any]) -> Sql:

@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -65,18 +66,18 @@ def detect_encoding(path: Path) -> str:
 
 
 def utf8_pieces(path: Path, encoding: str) -> Iterator[bytes]:
-    decoder, lines, first = codecs.getincrementaldecoder(encoding)(), 1, True
+    decoder, done = codecs.getincrementaldecoder(encoding)(), 0
     try:
         for piece in _bytes(path, f"Reading {path.name}"):
             if encoding != "utf-8":
                 piece = decoder.decode(piece).encode()
             elif not piece.isascii() or decoder.getstate()[0]:
                 decoder.decode(piece)
-            yield piece.removeprefix(codecs.BOM_UTF8) if first else piece
-            lines, first = lines + piece.count(b"\n"), False
+            yield piece.removeprefix(codecs.BOM_UTF8) if not done else piece
+            done += 1
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
-        line = lines + error.object[: error.start].count(b"\n")
+        line = 1 + sum(piece.count(b"\n") for piece in chain(islice(_bytes(path), done), [error.object[: error.start]]))
         raise ReadError(
             f"{path.name}, line {line}: this is not {encoding} text. "
             "Give the file's encoding, such as cp1252, or save it again as UTF-8."

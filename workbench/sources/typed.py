@@ -63,6 +63,8 @@ def _too_wide(kind: pa.DataType) -> bool:
 def _plain_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
         return _plain_type(kind.value_type)
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
     if pa.types.is_null(kind) or _too_wide(kind):
         return pa.string()
     if pa.types.is_decimal(kind):

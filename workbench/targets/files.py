@@ -34,5 +34,5 @@ def save(pieces: Iterable[Table], path: Path, *, exact: bool = False, marks: Mar
             from workbench.targets.excel import write_workbook
 
             return write_workbook(pieces, staged, marks)
-        spool.write_parquet((piece.to_arrow() for piece in pieces), staged, row_group=131_072)
+        spool.write_parquet((piece.to_arrow() for piece in pieces), staged, for_others=True)
         return []

@@ -157,8 +157,7 @@ def write_pieces(pieces: Iterable[Table], path: Path) -> Table:
 
     storage, rows = spool.write_parquet(stored(), path)
     flush_to_disk(path)
-    columns = tuple(replace(c, type=types.STRING) if c.type.is_interval else c for c in last[0].columns)
-    return replace(last[0], storage=storage, rows=rows, columns=columns)
+    return replace(last[0], storage=storage, rows=rows)
 
 
 def entry_for(name: str, table: Table, **more: Any) -> Entry:
@@ -172,7 +171,7 @@ def entry_for(name: str, table: Table, **more: Any) -> Entry:
         datetime.now(UTC).isoformat(timespec="seconds"),
         storage.path.name,
         storage.width,
-        [asdict(column) for column in table.columns],
+        [asdict(replace(c, type=types.STRING) if c.type.is_interval else c) for c in table.columns],  # as it is stored
         [note.spec() for note in table.notes],
         table.line_at,
         {"source": origin.source, "stamp": origin.stamp, "options": origin.options.spec(), "found": origin.found},

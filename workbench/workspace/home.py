@@ -16,7 +16,7 @@ from workbench.rules.files import RuleSet, load_rules
 from workbench.rules.result import Outcome, Result
 from workbench.rules.rule import Rule
 from workbench.sources.options import ReadOptions
-from workbench.sources.read import read_with
+from workbench.sources.read import read, read_cells, read_with
 from workbench.sources.table import Table
 from workbench.workspace import importing, views
 from workbench.workspace.catalog import Catalog, Entry
@@ -60,13 +60,15 @@ class Workspace:
     def import_table(self, source: Any, name: str, **options: Any) -> Table:
         """Stores anything that `wb.read` takes as `schema.table`. A table of that name keeps its rules and readings."""
         last = self.catalog.find(name := checked_table_name(name))
-        kept = ReadOptions() if isinstance(source, Table) else importing.saved_options(last)
-        table = importing.read_again(self.catalog, source, kept.updated(ReadOptions.of(options)), last)
-        return importing.store(self.catalog, name, table)
+        if isinstance(source, Table):  # read already, with settings of its own
+            return self.keep(read(source, **options), name)
+        return importing.bring(
+            self.catalog, name, source, importing.saved_options(last).updated(ReadOptions.of(options))
+        )
 
     def preview(self, source: Any, name: str, options: ReadOptions) -> Table:
         """What importing under this name would store, with exactly these settings. `keep` then stores it."""
-        return importing.read_again(self.catalog, source, options, self.catalog.find(name))
+        return importing.settled(self.catalog, read_cells(source, options), options, self.catalog.find(name))
 
     def keep(self, table: Table, name: str, upload: Path | None = None) -> Table:
         """Stores a table as it was read. If that was from a temporary file, `upload`, a copy of the file is kept."""

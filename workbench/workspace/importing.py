@@ -2,19 +2,23 @@
 
 import re
 import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from workbench.core.atomic import flush_to_disk
 from workbench.core.errors import ConflictError, ReadError, WorkspaceError
-from workbench.core.readings import Reading
 from workbench.core.storage import ParquetFile
 from workbench.core.table import Note
 from workbench.core.words import listing
 from workbench.sources.grid import EXTRA
 from workbench.sources.options import ReadOptions
-from workbench.sources.read import is_url, read_with, readings_of, source_stamp
+from workbench.sources.propose import settle
+from workbench.sources.read import is_url, read_cells, read_with, readings_of, source_stamp
 from workbench.sources.table import Table
 from workbench.workspace.catalog import Catalog, Entry, entry_for, write_table
 
@@ -23,15 +27,19 @@ def saved_options(last: Entry | None) -> ReadOptions:
     return ReadOptions.of(last.origin["options"] if last else None)
 
 
-def read_again(catalog: Catalog, source: Any, options: ReadOptions, last: Entry | None) -> Table:
-    """Reads a source with the readings that the table had last time, and notes how its layout has changed."""
+def settled(catalog: Catalog, cells: Table, options: ReadOptions, last: Entry | None) -> Table:
+    """Read with the readings that the table had last time, and with a note on how its layout has changed."""
     if last is None or last.view:
-        return read_with(source, options)
+        return settle(cells, options)
     before = catalog.table(last)
-    remembered = {name.lower(): Reading() for name in before.origin.options.columns} | readings_of(before)
-    table = read_with(source, options, remembered)
-    notes = [note for note in table.notes if note.kind != "layout"]
-    return replace(table, notes=(*notes, *_layout_notes(before, table)))
+    table = settle(cells, options, readings_of(before))
+    return replace(table, notes=(*table.notes, *_layout_notes(before, table)))
+
+
+def bring(catalog: Catalog, name: str, source: Any, options: ReadOptions, *, over: Entry | None = None) -> Table:
+    """Reads a source and publishes it. Its cells are stored while their readings are worked out."""
+    cells = read_cells(source, options)
+    return store(catalog, name, cells, over=over, finish=partial(settled, catalog, cells, options, catalog.find(name)))
 
 
 def _layout_notes(before: Table, now: Table) -> list[Note]:
@@ -54,13 +62,24 @@ def _layout_notes(before: Table, now: Table) -> list[Note]:
     return [Note("layout", f"The layout has changed since the last import: {'; '.join(changes)}.")] if changes else []
 
 
-def store(catalog: Catalog, name: str, table: Table, *, over: Entry | None = None, upload: Path | None = None) -> Table:
+def store(
+    catalog: Catalog,
+    name: str,
+    table: Table,
+    *,
+    over: Entry | None = None,
+    upload: Path | None = None,
+    finish: Callable[[], Table] | None = None,
+) -> Table:
     """Publishes a new version. Given `over`, only if that is still the current one."""
     suffix = re.sub(r"[^\w.]", "", "".join(upload.suffixes[-2:]))[-20:] if upload else ""
+    storage = table.storage
+    in_place = over is not None and isinstance(storage, ParquetFile) and storage.path == catalog.folder / over.file
     with catalog.new_file(".parquet") as path, catalog.new_file(f".upload{suffix}") as copy:
-        storage = table.storage
-        in_place = over is not None and isinstance(storage, ParquetFile) and storage.path == catalog.folder / over.file
-        entry = entry_for(name, table if in_place else write_table(table, path))
+        with ThreadPoolExecutor(1) as pool:
+            finishing = pool.submit(copy_context().run, finish or (lambda: table))
+            storage = storage if in_place else write_table(table, path).storage
+        entry = entry_for(name, replace(finishing.result(), storage=storage))
         if upload:  # a dropped file has no path to go back to, so a copy is kept for reading it another way
             shutil.copyfile(upload, copy)
             flush_to_disk(copy)
@@ -95,7 +114,7 @@ def current(catalog: Catalog, name: str) -> Table:
             f"or use --stored (stored=True) for the copy from {entry.stored_at[:10]}."
         )
     try:
-        return store(catalog, entry.name, read_again(catalog, entry.source, saved_options(entry), entry), over=entry)
+        return bring(catalog, entry.name, entry.source, saved_options(entry), over=entry)
     except ConflictError:  # another process read it at the same moment
         return current(catalog, name) if not is_url(entry.source) else catalog.table(catalog.entry(name))
 
@@ -115,4 +134,4 @@ def change_readings(catalog: Catalog, name: str, options: ReadOptions) -> Table:
         return store(catalog, name, read_with(table, options), over=entry)
     if not (source := original(catalog, entry)):
         raise ReadError(f"{entry.name} did not come from a file, so it has no sheet, header row or separator to set.")
-    return store(catalog, name, read_again(catalog, source, merged, entry), over=entry)
+    return bring(catalog, name, source, merged, over=entry)

@@ -1,0 +1,57 @@
+"""The manual's examples run, and it leaves no command out."""
+
+import re
+import shlex
+import shutil
+
+import click
+import pytest
+
+from helpers import ROOT
+from workbench.cli import workbench
+from workbench.rules.files import load_rules
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    found = ((page, re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text(encoding="utf-8"))) for page in PAGES)
+    return [pytest.param(code, id=page.name) for page, codes in found for code in codes]
+
+
+@pytest.fixture(autouse=True)
+def samples(tmp_path):
+    shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python_examples_run_every_rule(code):
+    names = {}
+    exec(code, names)
+    assert "wb" in names
+    assert "result" not in names or names["result"].complete
+
+
+@pytest.mark.parametrize("text", blocks("yaml"))
+def test_yaml_examples_are_valid(text, file):
+    assert load_rules(file(text, "rules.yaml")).spec() != {"rules": []}
+
+
+def test_the_readmes_check_finds_the_samples_faults(cli):
+    (line,) = re.findall(r"(?m)^workbench (check .*)", PAGES[0].read_text(encoding="utf-8"))
+    assert cli(*shlex.split(line)).code == 3
+
+
+def test_every_command_is_in_the_reference():
+    def names(group, prefix):
+        for name, command in group.commands.items():
+            yield from names(command, f"{prefix} {name}") if isinstance(command, click.Group) else [f"{prefix} {name}"]
+
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert [name for name in names(workbench, "workbench") if f"`{name}" not in reference] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([\w/.-]+\.\w+)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
