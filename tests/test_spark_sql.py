@@ -1,0 +1,65 @@
+"""wb.sql gives the answers that real Spark gave (see data/spark/record.py), or refuses."""
+
+import json
+import math
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+from helpers import DATA
+
+import workbench as wb
+
+SPARK = DATA / "spark"
+
+
+def same(ours, sparks):
+    if ours is None or sparks is None:
+        return ours is sparks
+    if isinstance(ours, pa.MonthDayNano):
+        return not ours.months and timedelta(ours.days, 0, ours.nanoseconds // 1000 - sparks) == timedelta()
+    if isinstance(ours, dict):
+        ours = list(ours.values())
+    if isinstance(ours, list | tuple):
+        ours = sorted(ours) if ours and isinstance(ours[0], tuple) else ours  # a map's entries
+        return isinstance(sparks, list) and len(ours) == len(sparks) and all(map(same, ours, sparks))
+    if isinstance(ours, float):
+        return (math.isnan(ours) and sparks == "NaN") or math.isclose(ours, float(sparks), rel_tol=1e-12)
+    if isinstance(ours, Decimal):
+        return ours == Decimal(str(sparks))
+    if isinstance(ours, datetime):
+        return ours.replace(tzinfo=None).isoformat(sep=" ") == sparks
+    if isinstance(ours, date):
+        return ours.isoformat() == sparks
+    return (ours.hex() if isinstance(ours, bytes) else ours) == sparks
+
+
+def differences(case, rows):
+    """Pairs of our answer and Spark's."""
+    result = wb.sql(case.get("query") or f"SELECT {case['expr']} AS v FROM t ORDER BY row_id", t=rows).to_arrow()
+    columns = [column.to_pylist() for column in result.columns]
+    ours = [list(row) for row in zip(*columns, strict=True)] if "query" in case else columns[0]
+    if len(ours) != len(case["expected"]):
+        return [(f"{len(ours)} rows", f"{len(case['expected'])} rows")]
+    return [pair for pair in zip(ours, case["expected"], strict=True) if not same(*pair)]
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return wb.read(SPARK / "rows.parquet")
+
+
+@pytest.mark.parametrize("corpus", sorted(SPARK.glob("*.jsonl")), ids=lambda path: path.stem)
+def test_every_answer_is_sparks_and_few_are_refused(corpus, rows):
+    cases = [json.loads(line) for line in corpus.read_text(encoding="utf-8").splitlines()]
+    wrong, refused = {}, {}
+    for case in cases:
+        text = case.get("expr") or case["query"]
+        try:
+            if found := differences(case, rows):
+                wrong[text] = found[:3]
+        except wb.SqlError as error:
+            refused[text] = str(error)
+    assert not wrong
+    assert len(refused) <= 0.12 * len(cases), refused
