@@ -7,6 +7,8 @@ from workbench.sparksql.casts import as_decimal, cast, common_type, interval_siz
 from workbench.sparksql.tree import Literal, Sql, expr, null, plain_cast, plain_try_cast
 
 _HUGE = Type("hugeint")
+CALENDAR = Type("calendar interval")
+"""What make_interval gives: months and time together, which have no one length."""
 
 
 def as_number(value: Sql) -> Sql:
@@ -19,6 +21,10 @@ def as_number(value: Sql) -> Sql:
 
 
 def calculate(op: str, a: Sql, b: Sql) -> Sql:
+    if op == "+" and a.type == CALENDAR:
+        a, b = b, a
+    if op in "+-" and a.type.is_temporal and b.type == CALENDAR:
+        return plain_cast(expr(a.type, f"{{}} {op} {{}}", a, b), a.type)
     if any(side.type.is_temporal or side.type.is_interval for side in (a, b)):
         return _with_time(op, a, b)
     a = null(b.type) if a.type == types.NULL else a
@@ -114,6 +120,8 @@ def _with_time(op: str, a: Sql, b: Sql) -> Sql:
     if (op == "+" and b.type.is_temporal) or (op in "+*" and b.type.is_interval and a.type.is_number):
         a, b = b, a
     x, y = a.type, b.type
+    if types.NULL in (x, y):
+        return null(y if x == types.NULL else x)
     if op in "+-" and x == DATE and y.is_integer:
         return expr(DATE, f"{{}} {op} {{}}", a, plain_cast(b, types.INT))
     if op in "+-" and y.is_interval and (x.is_temporal or x == STRING):

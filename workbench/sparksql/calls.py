@@ -5,26 +5,38 @@ from dataclasses import replace
 from sqlglot import exp
 
 from workbench.core.errors import SqlError, suggestion
+from workbench.core.types import BIGINT
 from workbench.sparksql.compare import condition
 from workbench.sparksql.dispatch import translate, translates
-from workbench.sparksql.functions import aggregates, arrays, dates, encodings, logic, matching, numbers, text  # noqa: F401
+from workbench.sparksql.functions import (  # noqa: F401
+    aggregates,
+    arrays,
+    dates,
+    encodings,
+    formats,
+    json,
+    logic,
+    matching,
+    numbers,
+    text,
+    zones,
+)
 from workbench.sparksql.functions.registry import AGGREGATES, FUNCTIONS, RANKINGS, Aggregation, Call, Window
 from workbench.sparksql.parse import understood
 from workbench.sparksql.queries import sort_key
 from workbench.sparksql.scope import Scope
-from workbench.sparksql.tree import Literal, Sql, clause, first_of, is_null, when
+from workbench.sparksql.tree import Literal, Sql, clause, first_of, is_null, plain_cast, when
 from workbench.sparksql.values import Value, junk_of
 
 # Spark's functions that DuckDB cannot answer faithfully, with what to use in their place.
 _ELSEWHERE = {
-    "hash": "md5 or sha2(x, 256)", "xxhash64": "md5 or sha2(x, 256)", "crc32": "md5", "from_json": "get_json_object",
-    "json_tuple": "get_json_object", "to_number": "a cast after replace", "try_to_number": "try_cast after replace",
-    "rand": "a hash of the key, such as md5", "random": "a hash of the key, such as md5", "uuid": "row_number",
-    "monotonically_increasing_id": "row_number", "approx_count_distinct": "count(DISTINCT x)", "randn": "",
-    "to_json": "concat_ws", "from_csv": "split", "collate": "lower on both sides", "sentences": "split", "conv": "",
-    "parse_url": "regexp_extract", "xpath": "regexp_extract", "reflect": "", "java_method": "", "stack": "UNION ALL",
-    "inline": "explode", "input_file_name": "", "typeof": "", "parse_json": "get_json_object", "shuffle": "",
-    "explode": "it as a column of SELECT", "encode": "", "current_user": "", "grouping_id": "grouping",
+    "hash": "crc32, md5 or sha2(x, 256)", "xxhash64": "crc32, md5 or sha2(x, 256)", "from_json": "get_json_object",
+    "json_tuple": "get_json_object", "rand": "a hash of the key, such as crc32", "randn": "", "uuid": "row_number",
+    "random": "a hash of the key, such as crc32", "monotonically_increasing_id": "row_number", "to_json": "concat_ws",
+    "approx_count_distinct": "count(DISTINCT x)", "from_csv": "split", "collate": "lower on both sides",
+    "sentences": "split", "conv": "hex or bin", "xpath": "regexp_extract", "reflect": "", "java_method": "",
+    "stack": "UNPIVOT", "inline": "explode", "input_file_name": "", "parse_json": "get_json_object", "shuffle": "",
+    "explode": "it as a column of SELECT", "current_user": "", "window": "date_trunc",
 }  # fmt: skip
 _KEYWORD_CALLS: dict[type, tuple[str, ...]] = {
     exp.Substring: ("substring", "this", "start", "length"),
@@ -41,6 +53,11 @@ _KEYWORD_CALLS: dict[type, tuple[str, ...]] = {
 def _keyword_call(node: exp.Expr, scope: Scope) -> Value:
     name, *keys = _KEYWORD_CALLS[type(node)]
     return FUNCTIONS[name](Call(name, [node.args[key] for key in keys if node.args.get(key)], scope))
+
+
+@translates(exp.Tuple)
+def _tuple(node: exp.Tuple, scope: Scope) -> Value:
+    return FUNCTIONS["struct"](Call("struct", node.expressions, scope))
 
 
 @translates(exp.Trim)
@@ -134,6 +151,8 @@ def _window(node: exp.Expr, scope: Scope) -> tuple[Window, list[Value]]:
     if spec := args.get("spec"):
         understood(spec, "kind", "start", "start_side", "end", "end_side")
         by_rows = spec.text("kind").upper() == "ROWS"
+        if not by_rows and len(order) == 1 and order[0].sql.type.is_integer:  # room for the frame's ends
+            order = [replace(order[0], sql=plain_cast(order[0].sql, BIGINT))]
         bounds = (_bound(spec, end, scope) for end in ("start", "end"))
         frame = clause(f"{'ROWS' if by_rows else 'RANGE'} BETWEEN {{}} AND {{}}", *bounds)
     return Window([key for key in keys if not isinstance(key, Literal)], order, frame, by_rows), values

@@ -10,7 +10,19 @@ from functools import cache, reduce
 from workbench.core import types
 from workbench.core.errors import SqlError
 from workbench.core.types import BIGINT, BOOLEAN, DATE, DOUBLE, STRING, TIMESTAMP, TIMESTAMP_TZ, Type
-from workbench.sparksql.tree import Literal, Sql, expr, holds, matches, null, plain_cast, plain_try_cast, when
+from workbench.sparksql.tree import (
+    Literal,
+    Sql,
+    expr,
+    holds,
+    listed,
+    matches,
+    not_null,
+    null,
+    plain_cast,
+    plain_try_cast,
+    when,
+)
 
 _SPACE = r"[\x00-\x20]*"
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
@@ -39,6 +51,9 @@ def cast(value: Sql, to: Type, *, trying: bool = False) -> Sql:
         return plain_cast(from_epoch(micros), to)
     if kind.is_interval and kind.name == to.name:
         return value.as_type(to)
+    if kind.name == to.name == "struct" and len(kind.items) == len(to.items):
+        members = (cast(member, item, trying=trying) for member, item in zip(members_of(value), to.items, strict=True))
+        return when(not_null(value), plain_cast(expr(to, "row({})", listed(members)), to))
     if kind.name == to.name == "array":
         element = cast(Sql("item", type=kind.items[0]), to.items[0], trying=trying)
         return expr(to, "list_transform({}, lambda item: {})", value, element)
@@ -73,7 +88,7 @@ def _from_text(text: Sql, to: Type, trying: bool) -> Sql:
         return when(matches(text, r"-?\d+"), plain_try_cast(text, to), odd)
     if to.is_decimal or to.is_floating:
         shape = rf"{_NUMBER}[dDfF]?|[+-]?((?i:inf|infinity)|NaN)|(?i:nan)" if to.is_floating else _NUMBER
-        loose = text if to.is_floating else _with_ascii_digits(text)
+        loose = text if to.is_floating else with_ascii_digits(text)
         bare = expr(STRING, r"regexp_replace({}, '[\x00-\x20]+|([\d.])[dDfF]', '\1', 'g')", loose)
         odd = when(matches(loose, f"{_SPACE}({shape}){_SPACE}"), plain_try_cast(bare, to))
         return when(matches(text, r"-?\d+(\.\d+)?"), plain_try_cast(text, to), odd)
@@ -92,7 +107,7 @@ def _from_text(text: Sql, to: Type, trying: bool) -> Sql:
     raise _impossible(STRING, to)
 
 
-def _with_ascii_digits(text: Sql) -> Sql:
+def with_ascii_digits(text: Sql) -> Sql:
     """Java's decimals take the digits of any script."""
     return expr(
         STRING, "CASE WHEN strlen({0}) = length({0}) THEN {0} ELSE translate({0}, {1}, {2}) END", text, *_digits()
@@ -156,7 +171,7 @@ def _to_number(value: Sql, to: Type, trying: bool) -> Sql:
         return plain_try_cast(value, to)
     if to.is_decimal:
         # Spark rounds the shortest text of a double, so 1.005 goes up.
-        return plain_try_cast(plain_cast(value, STRING) if kind.is_floating else value, to)
+        return plain_try_cast(plain_cast(plain_cast(value, DOUBLE), STRING) if kind.is_floating else value, to)
     if kind.is_decimal or kind.is_floating:
         value = expr(kind, "trunc({})", value)
     if trying:
@@ -177,19 +192,51 @@ def _to_text(value: Sql) -> Sql:
     kind = value.type
     if kind.is_floating:
         return _java_number(value)
-    if kind.is_decimal and kind.precision == kind.scale < types.MAX_DIGITS:
-        value = plain_cast(value, types.decimal(kind.precision + 1, kind.scale))  # or DuckDB writes .50
-    elif kind == TIMESTAMP_TZ:
+    if kind.is_decimal:
+        return _java_decimal(value)
+    if kind == TIMESTAMP_TZ:
         value = plain_cast(value, TIMESTAMP)
     elif kind == types.BINARY:
         return expr(STRING, "decode({})", value)
     elif kind.name == "array":
-        element = cast(Sql("item", type=kind.items[0]), STRING)
-        items = expr(kind, "list_transform({}, lambda item: coalesce({}, 'null'))", value, element)
+        items = expr(kind, "list_transform({}, lambda item: {})", value, _or_null(Sql("item", type=kind.items[0])))
         return expr(STRING, "'[' || array_to_string({}, ', ') || ']'", items)
+    elif kind.name == "struct":
+        members = listed(map(_or_null, members_of(value)))
+        return when(not_null(value), expr(STRING, "'{{' || concat_ws(', ', {}) || '}}'", members))
     elif kind.items or kind.is_interval:
-        raise SqlError(f"A {kind.name} cannot be turned into text on DuckDB. Use its parts, or the Spark engine.")
+        what = "A map" if kind.items else "An interval"
+        raise SqlError(f"{what} cannot be turned into text on DuckDB. Use its parts, or the Spark engine.")
     return plain_cast(value, STRING)
+
+
+def _or_null(value: Sql) -> Sql:
+    return expr(STRING, "coalesce({}, 'null')", cast(value, STRING))
+
+
+def members_of(struct: Sql) -> list[Sql]:
+    return [expr(kind, "struct_extract_at({}, {})", struct, n) for n, kind in enumerate(struct.type.items, start=1)]
+
+
+def plain_text(value: Sql) -> Sql:
+    """As a cast to string, but a decimal never gets an exponent."""
+    kind = value.type
+    if not kind.is_decimal:
+        return cast(value, STRING)
+    if kind.precision == kind.scale < types.MAX_DIGITS:
+        value = plain_cast(value, types.decimal(kind.precision + 1, kind.scale))  # or DuckDB writes .50
+    return plain_cast(value, STRING)
+
+
+def _java_decimal(value: Sql) -> Sql:
+    """Below a millionth, Java writes an exponent: 0E-8, 1.20E-7."""
+    plain, scale = plain_text(value), value.type.scale
+    if scale <= 6:
+        return plain
+    digits = expr(STRING, "coalesce(nullif(ltrim({}, '-0.'), ''), '0')", plain)
+    template = "if({0} < 0, '-', '') || rtrim(left({1}, 1) || '.' || substr({1}, 2), '.') || 'E' || (length({1}) - {2})"
+    tiny = holds("starts_with(ltrim({}, '-0'), '.000000')", plain)
+    return when(tiny, expr(STRING, template, value, digits, scale + 1), plain)
 
 
 def _java_number(value: Sql) -> Sql:
@@ -243,6 +290,8 @@ def _wider(a: Type, b: Type) -> Type:
         return min(a, b, key=lambda kind: kind.scale)
     if a.name == b.name == "array":
         return types.array_of(common_type([a.items[0], b.items[0]]))
+    if a.name == b.name == "struct" and len(a.items) == len(b.items):
+        return Type("struct", items=tuple(map(common_type, zip(a.items, b.items, strict=True))), fields=a.fields)
     if a == STRING and (b.is_number or b.is_temporal or b == types.TIME):
         return STRING
     raise SqlError(f"Values of type {a} and {b} cannot be mixed. Cast one of them, as in cast(value AS string).")

@@ -8,8 +8,21 @@ from decimal import Decimal
 from workbench.core import types
 from workbench.core.errors import SqlError
 from workbench.core.types import BIGINT, BOOLEAN, DATE, DOUBLE, STRING, Type
-from workbench.sparksql.casts import cast, common_type
-from workbench.sparksql.tree import Sql, any_of, expr, first_of, holds, is_null, listed, literal, null, plain_cast, when
+from workbench.sparksql.casts import as_decimal, cast, common_type, members_of
+from workbench.sparksql.tree import (
+    Literal,
+    Sql,
+    any_of,
+    expr,
+    first_of,
+    holds,
+    is_null,
+    listed,
+    literal,
+    null,
+    plain_cast,
+    when,
+)
 from workbench.sparksql.values import Value, derived, junk_of
 
 EQUALITIES = ("=", "<>", "IS NOT DISTINCT FROM", "IS DISTINCT FROM")
@@ -39,13 +52,29 @@ def negate(value: Value) -> Value:
 
 def compare(op: str, a: Value, b: Value) -> Value:
     x, y = aligned(a, b, equality=op in EQUALITIES)
-    result = holds(f"{{}} {op} {{}}", x.sql, y.sql)
+    result = holds(f"{{}} {op} {{}}", *(side.sql if op in EQUALITIES else sortable(side.sql) for side in (x, y)))
     if x.type == DOUBLE and {a.type, b.type} == {STRING, BIGINT}:
         # Doubles cannot tell long IDs apart, so text that is a whole number is compared as one.
         exact = holds(f"{{}} {op} {{}}", *(cast(side.sql, BIGINT, trying=True) for side in (a, b)))
         large = holds("abs({}) >= {}", x.sql, _EXACT_IN_A_DOUBLE)
         result = when(large, holds("coalesce({}, {})", exact, result), result)
     return derived(result, x, y, strict="DISTINCT" not in op)
+
+
+def sortable(value: Sql) -> Sql:
+    """What to order by. Inside an array or a struct, Spark puts a blank first and DuckDB puts it last."""
+
+    def flagged(part: Sql) -> Sql:
+        return expr(part.type, "struct_pack(filled := {} IS NOT NULL, part := {})", part, sortable(part))
+
+    if value.type.name == "array":
+        element = flagged(Sql("item", type=value.type.items[0]))
+        return expr(value.type, "list_transform({}, lambda item: {})", value, element)
+    if value.type.name == "struct":
+        return when(
+            holds("{} IS NOT NULL", value), expr(value.type, "row({})", listed(map(flagged, members_of(value))))
+        )
+    return value
 
 
 def aligned(a: Value, b: Value, *, equality: bool) -> tuple[Value, Value]:
@@ -58,7 +87,11 @@ def aligned(a: Value, b: Value, *, equality: bool) -> tuple[Value, Value]:
     if equality and BOOLEAN in (a.type, b.type) and (a.type.is_number or b.type.is_number):
         a, b = (side.to(types.INT) if side.type == BOOLEAN else side for side in (a, b))
     if all(side.type.is_integer or side.type.is_decimal for side in (a, b)):
-        return a, b
+        kinds = [as_decimal(side.type) for side in (a, b)]
+        if max(k.precision - k.scale for k in kinds) + max(k.scale for k in kinds) <= types.MAX_DIGITS:
+            return a, b
+        if any(isinstance(side.sql, Literal) for side in (a, b)):  # its type overstates its digits
+            return a, b
     try:
         kind = common_type([a.type, b.type])
     except SqlError:
@@ -102,6 +135,10 @@ def in_list(value: Value, items: Sequence[Value]) -> Value:
     words = all(item.type in (STRING, types.NULL) for item in items)
     if words and value.typed is not None and not value.type.is_temporal:
         value = value.to(STRING)
+    elif value.type == STRING and any(item.type == STRING or item.type.is_temporal for item in items):
+        items = [item.to(STRING) for item in items]  # Spark compares such a list as text
+    elif words and value.typed is None and value.type.is_temporal:
+        _check_spellings(value.type, items)
     groups: dict[Value, list[Value]] = {}
     for item in items:
         left, right = aligned(value, item, equality=True)
@@ -114,6 +151,16 @@ def in_list(value: Value, items: Sequence[Value]) -> Value:
     if len(tests) > 1 and words:  # some of the words are not of the column's type, so unreadable cells are judged too
         return Value(when(holds("NOT {}", value.blank), holds("{} IS TRUE", any_of(test.sql for test in tests))))
     return tests[0] if len(tests) == 1 else connect("OR", tests)
+
+
+def _check_spellings(kind: Type, items: Sequence[Value]) -> None:
+    shape = r"\d{4}-\d\d-\d\d" + ("" if kind == DATE else r" \d\d:\d\d:\d\d(\.\d*[1-9])?")
+    for item in items:
+        if isinstance(item.constant, str) and not re.fullmatch(shape, item.constant):
+            raise SqlError(
+                f"After IN, Spark compares '{item.constant}' as text, so no {kind.label} would match it. "
+                f"Write {kind.label.upper()} '2026-03-31'."
+            )
 
 
 def alike(values: Sequence[Value]) -> list[Value]:

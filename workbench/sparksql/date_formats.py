@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from workbench.core.errors import SqlError
-from workbench.core.types import STRING, TIMESTAMP, TIMESTAMP_TZ
-from workbench.sparksql.tree import Sql, expr, first_of, listed, literal, matches, plain_cast, when
+from workbench.core.types import BIGINT, STRING, TIMESTAMP, TIMESTAMP_TZ
+from workbench.sparksql.tree import Sql, expr, first_of, holds, listed, literal, matches, plain_cast, when
 
 _MONTHS = "january february march april may june july august september october november december".split()
 SHORT_MONTHS = f"(?i:{'|'.join(month[:3] for month in _MONTHS)})"
@@ -26,7 +26,14 @@ _OFFSETS = {
     "X": r"(Z|[+-]\d\d(\d\d)?)", "XX": r"(Z|[+-]\d{4})", "XXX": r"(Z|[+-]\d\d:\d\d)", "Z": r"[+-]\d{4}",
     "xx": r"[+-]\d{4}", "xxx": r"[+-]\d\d:\d\d",
 }  # fmt: skip
-_WRITTEN_ONLY = {"E": "%a", "EE": "%a", "EEE": "%a", "EEEE": "%A"}
+_WRITTEN_ONLY = {
+    "E": "%a", "EE": "%a", "EEE": "%a", "EEEE": "%A", "L": "%-m", "LL": "%m", "LLL": "%b", "LLLL": "%B",
+}  # fmt: skip
+# Written as a number, with zeros up to the count of letters.
+_NUMBERS = {
+    "y": "year({0})", "yyy": "year({0})", "Q": "quarter({0})", "QQ": "quarter({0})", "q": "quarter({0})",
+    "k": "(hour({0}) + 23) % 24 + 1", "kk": "(hour({0}) + 23) % 24 + 1", "K": "hour({0}) % 12", "KK": "hour({0}) % 12",
+}  # fmt: skip
 _MISTAKES = {"Y": "yyyy", "DD": "dd", "%": "letters, as in dd/MM/yyyy"}
 
 
@@ -64,7 +71,7 @@ def compiled(pattern: str) -> Format:
         elif text in _OFFSETS:
             piece = _OFFSETS[text], "%z"
         elif text[0] == "S" and len(text) <= 9:
-            piece = rf"\d{{1,{len(text)}}}", "%f" if len(text) <= 6 else "%n"
+            piece = rf"\d{{1,{len(text)}}}", "%f"
         else:
             raise _unknown(pattern, text)
         shape, codes = shape + piece[0], codes + piece[1]
@@ -91,7 +98,11 @@ def read_timestamp(text: Sql, pattern: str) -> Sql:
 def _read(text: Sql, form: Format) -> Sql:
     source, codes = text, form.codes
     if "%z" in codes:
-        source = expr(STRING, "regexp_replace({}, 'Z$', '+00:00')", text)
+        source = expr(STRING, "regexp_replace({}, 'Z$', '+00:00')", source)
+    if any(letters.startswith("S" * 7) for letters in form.letters):  # Spark cuts nanoseconds off; DuckDB rounds
+        source = expr(STRING, r"regexp_replace({}, '([.,:]\d{{6}})\d+', '\1')", source)
+    if form.letters & {"H", "HH"} and "a" in form.letters:
+        raise SqlError("In a date pattern, H counts to 23 and needs no a. Write hh with a, or HH without.")
     if "%y" not in codes.lower():
         source, codes = expr(STRING, "'1970 ' || {}", source), "%Y " + codes
     if form.letters & {"h", "hh"} and "a" not in form.letters:
@@ -108,11 +119,22 @@ def write_timestamp(moment: Sql, pattern: str) -> Sql:
             return literal(text)
         if text[0] == "S" and len(text) <= 9:
             return expr(STRING, "rpad(strftime({}, '%f'), {}, '0')", moment, len(text))
-        if text in ("Q", "q"):
-            return expr(STRING, "CAST(quarter({}) AS VARCHAR)", moment)
+        if text in _NUMBERS:
+            return expr(STRING, "printf({}, {})", f"%0{len(text)}d", expr(BIGINT, _NUMBERS[text], moment))
+        if text == "QQQ":
+            return expr(STRING, "'Q' || quarter({})", moment)
+        if text in _OFFSETS and text != "X":
+            return _written_offset(moment, text)
         if text not in _FIELDS and text not in _WRITTEN_ONLY:
             raise _unknown(pattern, text)
         return expr(STRING, "strftime({}, {})", moment, _WRITTEN_ONLY.get(text) or _FIELDS[text][1])
 
     parts = [part(*piece) for piece in _pieces(pattern)] or [literal("")]
     return when(Sql("{} IS NOT NULL", (moment,)), listed(parts, " || ").as_type(STRING))
+
+
+def _written_offset(moment: Sql, letters: str) -> Sql:
+    minutes = expr(BIGINT, "(epoch_us({}) - epoch_us({})) // 60000000", moment, plain_cast(moment, TIMESTAMP_TZ))
+    form = "%s%02d:%02d" if len(letters) == 3 else "%s%02d%02d"
+    text = expr(STRING, "printf({1}, if({0} < 0, '-', '+'), abs({0}) // 60, abs({0}) % 60)", minutes, form)
+    return when(holds("{} = 0", minutes), literal("Z"), text) if letters[0] == "X" else text

@@ -1,6 +1,7 @@
 """The allowlist of syntax: a kind of node is translated only if a function has registered for it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
@@ -23,6 +24,8 @@ def translates(*kinds: type[exp.Expr]) -> Callable[[Translator], Translator]:
 
 
 def translate(node: exp.Expr, scope: Scope) -> Value:
+    if scope.joining and not isinstance(node, exp.And | exp.Or | exp.Paren | exp.EQ):
+        scope = replace(scope, joining=False)  # keys that do not match are false, which NOT would tell from NULL
     try:
         if scope.groups and (key := scope.group_key(node, translate)) is not None:
             return key

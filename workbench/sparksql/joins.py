@@ -12,11 +12,13 @@ from workbench.core.errors import SqlError
 from workbench.core.types import BIGINT, INT
 from workbench.sparksql.compare import alike, condition, matching_keys
 from workbench.sparksql.dispatch import translate
+from workbench.sparksql.functions.registry import Call
 from workbench.sparksql.parse import located, understood
+from workbench.sparksql.pivots import everything_in, spelt_out
 from workbench.sparksql.relations import Relation, as_cell
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Field, Scope, SortKey, fields_of
-from workbench.sparksql.tree import TRUE, Sql, all_of, clause, holds, listed, literal
+from workbench.sparksql.tree import TRUE, Sql, all_of, clause, expr, holds, is_null, listed, literal, when
 from workbench.sparksql.values import Value, chosen
 
 EXPLODES = ("explode", "explode_outer", "posexplode", "posexplode_outer")
@@ -31,11 +33,12 @@ class Rows:
     """Called last, when it is known which columns are read."""
 
 
+_ONE_ROW = Rows([], [], lambda: Sql("(SELECT 1)"))
+
+
 def rows_of(select: exp.Select, scope: Scope, query: QueryTranslator) -> Rows:
     start = select.args.get("from_")
-    rows = _item(start.this, scope, query) if start else Rows([], [], lambda: Sql("(SELECT 1)"))
-    for join in select.args.get("joins") or ():
-        rows = _joined(rows, _item(join.this, scope, query), join, scope)
+    rows = _with_joins(_item(start.this, scope, query) if start else _ONE_ROW, select, scope, query)
     for lateral in select.args.get("laterals") or ():
         if not (isinstance(lateral.this, exp.Anonymous) and lateral.this.name.lower() in EXPLODES):
             raise SqlError("LATERAL VIEW works with explode and posexplode on DuckDB.")
@@ -44,10 +47,38 @@ def rows_of(select: exp.Select, scope: Scope, query: QueryTranslator) -> Rows:
     return rows
 
 
+def _with_joins(rows: Rows, node: exp.Expr, scope: Scope, query: QueryTranslator) -> Rows:
+    for join in node.args.get("joins") or ():
+        if isinstance(lateral := join.this, exp.Lateral) and isinstance(lateral.this, exp.Subquery):
+            inner = query(lateral.this, replace(scope, outer=replace(scope, fields=rows.fields)))
+            right = _opened(inner, lateral, scope, lateral.alias)
+        else:
+            right = _item(join.this, scope, query)
+        rows = _joined(rows, right, join, scope)
+    return rows
+
+
 def _item(node: exp.Expr, scope: Scope, query: QueryTranslator) -> Rows:
     context = scope.context
+    if node.args.get("pivots"):
+        source = node.copy()
+        pivot = source.args["pivots"].pop()
+        plain = spelt_out(pivot, source, query(everything_in(source), scope).names)
+        return _opened(query(plain, scope), pivot, scope, pivot.alias)
     understood(node, "this", "db", "catalog", "alias", "expressions")
+    if isinstance(node, exp.Subquery) and node.this.args.get("joins") and not isinstance(node.this, exp.Select):
+        understood(node, "this")
+        first = node.this.copy()
+        first.set("joins", None)
+        rows = _with_joins(_item(first, scope, query), node.this, scope, query)
+        return replace(rows, item=lambda: clause("({})", rows.item()))
     if isinstance(node, exp.Table):
+        function = node.this.name.lower() if isinstance(node.this, exp.Anonymous) else ""
+        if function in EXPLODES:
+            made = exploded(_ONE_ROW, node.this, node.alias_column_names, scope, node.alias, outer=False)
+            return replace(made, item=lambda: clause("({})", made.item()))
+        if function == "range":
+            return _opened(_counted_rows(node.this, scope), node, scope, node.alias)
         if not isinstance(node.this, exp.Identifier):
             raise SqlError("FROM takes a table's name or a subquery. SQL here reads no files and calls no functions.")
         name = ".".join(part.name for part in node.parts)
@@ -67,6 +98,17 @@ def _item(node: exp.Expr, scope: Scope, query: QueryTranslator) -> Rows:
     if isinstance(node, exp.Values):
         return _opened(listed_rows(node, scope), node, scope, node.alias)
     raise SqlError(f"{node.sql('spark')[:60]} cannot stand in FROM on DuckDB.")
+
+
+def _counted_rows(call: exp.Expr, scope: Scope) -> Relation:
+    limits = Call("range", call.expressions, scope).arguments("int! int!? int!?")
+    if limits[2:] == [0]:
+        raise SqlError("range needs a step other than 0.")
+    number = Sql("id", type=BIGINT)
+    order = SortKey(number, descending=len(limits) == 3 and limits[2] < 0)
+    return Relation(
+        ["id"], [Value(number)], [order], clause("FROM range({}) AS counted(id)", listed(map(literal, limits)))
+    )
 
 
 def _aliases(node: exp.Expr, names: list[str]) -> list[str]:
@@ -144,18 +186,21 @@ def exploded(rows: Rows, call: exp.Expr, names: list[str], scope: Scope, table: 
     if len(call.expressions) != 1:
         raise SqlError(f"{call.name} takes one array.")
     array = translate(call.expressions[0], replace(scope, fields=rows.fields))
-    if array.type.name != "array":
-        raise SqlError(f"{call.name} needs an array, such as split(text, ',') gives.")
+    if array.type.name not in ("array", "map"):
+        raise SqlError(f"{call.name} needs an array, such as split(text, ',') gives, or a map.")
     scope.context.reorders_rows = True
     alias, function = scope.context.alias(), call.name.lower()
-    at = Sql(f"{alias}.position", type=INT)
-    values = {"pos": Value(at), "col": Value(Sql(f"{alias}.element", type=array.type.items[0]))}
-    if not function.startswith("pos"):
-        del values["pos"]
+    at, is_map = Sql(f"{alias}.position", type=INT), array.type.name == "map"
+    values = {"pos": Value(at)} if function.startswith("pos") else {}
+    for name, kind in zip(("key", "value") if is_map else ("col",), array.type.items, strict=True):
+        values[name] = as_cell(Value(Sql(f"{alias}.element" + f".{name}" * is_map, type=kind), array.junk))
     if names and len(names) != len(values):
         raise SqlError(f"{call.name} gives {len(values)} columns.")
+    items = expr(array.type, "map_entries({})", array.sql) if is_map else array.sql
+    if array.junk is not None:  # an unreadable array gives one unreadable element, so that its row is not lost
+        items = when(is_null(array.junk), items, Sql("[NULL]"))
     select = "SELECT unnest({0}) AS element, CAST(generate_subscripts({0}, 1) - 1 AS INT) AS position"
-    elements = clause(f"LATERAL ({select}) AS {alias}", array.sql)
+    elements = clause(f"LATERAL ({select}) AS {alias}", items)
     word = "LEFT" if outer or function.endswith("outer") else "INNER"
     fields = [Field.of(name, value, table) for name, value in zip(names or values, values.values(), strict=True)]
     return Rows(

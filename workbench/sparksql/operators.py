@@ -86,6 +86,13 @@ def _literal(node: exp.Expr, scope: Scope) -> Value:
     return Value(literal(text))
 
 
+@translates(exp.HexString)
+def _bytes(node: exp.HexString, scope: Scope) -> Value:
+    if not re.fullmatch(r"[0-9a-fA-F]*", node.name):
+        raise SqlError("X'…' holds hexadecimal digits.")
+    return Value(expr(types.BINARY, "unhex({})", node.name))
+
+
 @translates(exp.Boolean, exp.Null)
 def _keyword(node: exp.Expr, scope: Scope) -> Value:
     return Value(NULL if isinstance(node, exp.Null) else literal(bool(node.this)))
@@ -122,6 +129,7 @@ def _comparison(node: exp.Binary, scope: Scope) -> Value:
     sides = (node.this, node.expression)
     if scope.joining and isinstance(node, exp.EQ) and all(isinstance(side, exp.Column) for side in sides):
         return Value(holds("{} = {}", *matching_keys(*(_key(side, scope) for side in sides))))
+    scope = replace(scope, joining=False)
     return compare(_COMPARISONS[type(node)], *(translate(side, scope) for side in sides))
 
 
@@ -156,7 +164,9 @@ def _in(node: exp.In, scope: Scope) -> Value:
         raise SqlError("Each item after IN must have as many parts as the value before it.")
     if len(key) == 1:
         return in_list(key[0], [row[0] for row in rows])
-    return connect("OR", [connect("AND", [compare("=", *pair) for pair in zip(key, row, strict=True)]) for row in rows])
+    # Spark compares these as structs, in which blanks equal each other.
+    tests = ([compare("IS NOT DISTINCT FROM", *pair) for pair in zip(key, row, strict=True)] for row in rows)
+    return connect("OR", [connect("AND", parts) for parts in tests])
 
 
 def is_blank(node: exp.Expr, scope: Scope) -> Value:
@@ -223,7 +233,20 @@ def case(tests: list[Value], results: list[Value], otherwise: Value) -> Value:
 @translates(exp.Cast, exp.TryCast)
 def _cast(node: exp.Cast, scope: Scope) -> Value:
     understood(node, "this", "to", "safe", "requires_string")
-    return converted(translate(node.this, scope), named_type(node.to), trying=isinstance(node, exp.TryCast))
+    value = translate(node.this, scope)
+    if node.to.this.name == "TIMESTAMPNTZ":
+        value = without_zone(value)
+    return converted(value, named_type(node.to), trying=isinstance(node, exp.TryCast))
+
+
+def without_zone(value: Value) -> Value:
+    """Text on its way to a timestamp_ntz, which ignores an offset where a timestamp applies it."""
+    if value.type != STRING:
+        return value
+    zone = r"(:\d\d?:\d\d?(?:\.\d*)?) *(?:Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]\w+/\S+)\s*$"
+    if isinstance(value.constant, str):
+        return Value(literal(re.sub(zone, r"\1", value.constant)))
+    return Value(expr(STRING, r"regexp_replace({}, {}, '\1')", value.sql, zone), value.junk)
 
 
 def converted(value: Value, kind: Type, *, trying: bool = False) -> Value:

@@ -25,6 +25,15 @@ _RESERVED = frozenset(
     "over regexp right rlike select semi some table then time timestamp trailing true union user using values when "
     "where window with".split()
 )
+# Spark's operators between comparison and multiplication, loosest first. sqlglot puts most of them on one level.
+_LEVELS: tuple[dict[tuple[TokenType, ...], type[exp.Expr] | str], ...] = (
+    {(TokenType.PIPE,): exp.BitwiseOr},
+    {(TokenType.CARET,): exp.BitwiseXor},
+    {(TokenType.AMP,): exp.BitwiseAnd},
+    {(TokenType.GT,) * 3: "shiftrightunsigned", (TokenType.GT,) * 2: "shiftright", (TokenType.LT,) * 2: "shiftleft"},
+    {(TokenType.PLUS,): exp.Add, (TokenType.DASH,): exp.Sub, (TokenType.DPIPE,): exp.DPipe},
+)
+_NEGATED = {TokenType.GT: TokenType.LTE, TokenType.LT: TokenType.GTE}
 
 
 class _Parser(SparkParser):
@@ -34,6 +43,44 @@ class _Parser(SparkParser):
     FUNCTIONS = {}
     FUNCTION_PARSERS = {name: SparkParser.FUNCTION_PARSERS[name] for name in _KEYWORD_CALLS}
     NO_PAREN_FUNCTION_PARSERS = {name: SparkParser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")}
+    EXTRACT_FUNCTIONS = {}
+    UNARY_PARSERS = SparkParser.UNARY_PARSERS | {
+        TokenType.PLUS: lambda self: exp.Anonymous(this="positive", expressions=[self._operand(self._parse_unary())])
+    }
+
+    def _parse_bitwise(self, level: int = 0) -> exp.Expr | None:
+        this = self._parse_factor()
+        while this and (found := self._operator(level)):
+            at, kind = found
+            right = self._operand(self._parse_bitwise(at + 1))
+            if isinstance(kind, str):
+                this = exp.Anonymous(this=kind, expressions=[this, right])
+            else:
+                this = kind(this=this, expression=right)
+        if self._match(TokenType.COLLATE):
+            raise SqlError("COLLATE cannot run on DuckDB as it does in Spark. Use lower, or the Spark engine.")
+        return this
+
+    def _operator(self, loosest: int) -> tuple[int, type[exp.Expr] | str] | None:
+        ahead = tuple(token.token_type for token in self._tokens[self._index : self._index + 3])
+        for level in range(loosest, len(_LEVELS)):
+            for signs, kind in _LEVELS[level].items():
+                if ahead[: len(signs)] == signs:
+                    self._advance(len(signs))
+                    return level, kind
+        return None
+
+    def _operand(self, node: exp.Expr | None) -> exp.Expr | None:
+        if node is None:
+            self.raise_error("Required operand")
+        return node
+
+    def _parse_cube_or_rollup(self, with_prefix: bool = False) -> exp.Cube | exp.Rollup | None:
+        """sqlglot allows no comparison among the keys."""
+        kind = super()._parse_cube_or_rollup(with_prefix=True)
+        if kind is not None and not with_prefix:
+            kind.set("expressions", self._parse_wrapped_csv(self._parse_disjunction))
+        return kind
 
 
 class LocatedError(SqlError):
@@ -71,6 +118,9 @@ def tokens(text: str) -> list[Token]:
                 last.text += quote * doubled + token.text
                 last.end = token.end
                 continue
+        if token.token_type in _NEGATED and found and text[found[-1].start : token.start] == "!":
+            found[-1].token_type, found[-1].end = _NEGATED[token.token_type], token.end
+            continue
         found.append(token)
     return found
 
@@ -96,7 +146,9 @@ def _syntax_error(text: str, error: ParseError) -> SqlError:
     word, description = found.get("highlight") or "", str(found.get("description"))
     lines = text.splitlines(keepends=True)
     end = sum(map(len, lines[: (found.get("line") or 1) - 1])) + (found.get("col") or 0)
-    if description.startswith("Expecting"):
+    if re.search(r"(?i)\bIS\s+(NOT\s+)?NULL\s*[=<>!]+$", text[:end]):
+        message = "Spark needs brackets round IS NULL before a comparison, as in (a IS NULL) = (b IS NULL)."
+    elif description.startswith("Expecting"):
         message = f"{description.replace('Expecting', 'Expected', 1)} near {word}."
     elif description.startswith("Required") or end >= len(text.rstrip()):
         message = f"Something is missing or out of place near {word}."

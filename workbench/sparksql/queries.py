@@ -7,14 +7,16 @@ from functools import partial
 from sqlglot import exp
 
 from workbench.core.errors import SqlError
-from workbench.sparksql.compare import condition
+from workbench.sparksql.casts import members_of
+from workbench.sparksql.compare import condition, sortable
 from workbench.sparksql.dispatch import translate
-from workbench.sparksql.functions.registry import AGGREGATES
 from workbench.sparksql.joins import EXPLODES, Rows, exploded, listed_rows, renamed, rows_of
+from workbench.sparksql.names import result_name
 from workbench.sparksql.parse import understood
+from workbench.sparksql.pivots import is_aggregate
 from workbench.sparksql.relations import Relation, combined, distinct, first_rows, of_group, order_by
 from workbench.sparksql.scope import Field, Scope, SortKey
-from workbench.sparksql.tree import Literal, Sql, clause, listed, plain_cast
+from workbench.sparksql.tree import Literal, Sql, all_of, clause, holds, listed, plain_cast
 from workbench.sparksql.values import Value
 
 _ENDINGS = ("with_", "order", "limit", "offset")
@@ -66,9 +68,13 @@ def _select(node: exp.Select, around: Scope) -> Relation:
     for name, output in outputs:
         values.append(_value(output, scope))
         scope = replace(scope, results=scope.results | {name.lower(): values[-1]})
-    for word in ("having", "qualify"):
+    # Of no rows, Spark gives no grand total.
+    tests = {"having": [holds("count(*) > 0")] if _has_totals(node.args.get("group")) else [], "qualify": []}
+    for word, wanted in tests.items():
         if found := node.args.get(word):
-            clauses.append(clause(f"{word.upper()} {{}}", condition(translate(found.this, scope)).sql))
+            wanted.append(condition(translate(found.this, scope)).sql)
+        if wanted:
+            clauses.append(clause(f"{word.upper()} {{}}", all_of(wanted)))
     names, unique = [name for name, _ in outputs], node.args.get("distinct")
     order = [] if unique else _sort_keys(node, values, replace(scope, preferred=scope.results))
     relation = Relation(names, values, [*order, *scope.order], clause("FROM {} {}", rows.item(), listed(clauses, " ")))
@@ -91,8 +97,7 @@ def _outputs(node: exp.Select, rows: Rows, around: Scope) -> tuple[Rows, list[Ou
             rows = exploded(rows, call, [name for name in names if name], around, outer=False)
             outputs += [(field.name, field) for field in rows.fields[known:]]
         else:
-            named = isinstance(item, exp.Alias | exp.Column | exp.Dot)
-            outputs.append((item.output_name if named else item.sql("spark"), item.unalias()))
+            outputs.append((result_name(item), item.unalias()))
     if not outputs:
         raise SqlError("SELECT needs at least one column.")
     return rows, outputs
@@ -103,6 +108,9 @@ def _starred(item: exp.Expr, fields: list[Field], around: Scope) -> list[Field]:
     understood(star, "except_")
     table = ".".join(part.name for part in item.parts[:-1]).lower() if isinstance(item, exp.Column) else ""
     found = [field for field in fields if (table in field.tables if table else not field.qualified_only)]
+    if table and not found and (struct := replace(around, fields=fields).find(table)) is not None:
+        members = zip(struct.type.fields, members_of(struct.sql), strict=False)
+        found = [Field.of(name, Value(member, struct.junk)) for name, member in members]
     if table and not found:
         raise SqlError(f"FROM has no table {table}.")
     left_out = {column.name.lower() for column in star.args.get("except_") or ()}
@@ -122,9 +130,7 @@ def _value(output: exp.Expr | Field, scope: Scope) -> Value:
 def _aggregates(node: exp.Expr) -> bool:
     """Whether an expression holds an aggregate of this query: not a window's, nor a subquery's."""
     for call in node.walk(prune=lambda part: isinstance(part, exp.Query)):
-        if isinstance(call, exp.Any) and not isinstance(call.parent, exp.Binary):
-            return True
-        if isinstance(call, exp.Anonymous) and call.name.lower() in AGGREGATES:
+        if is_aggregate(call) or (isinstance(call, exp.Any) and not isinstance(call.parent, exp.Like | exp.ILike)):
             while isinstance(call.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls | exp.WithinGroup):
                 call = call.parent
             if not (isinstance(call.parent, exp.Window) and call.arg_key == "this"):
@@ -141,12 +147,16 @@ def _numbered(node: exp.Expr, count: int) -> int | None:
     return int(node.name) - 1
 
 
+def _has_totals(group: exp.Expr | None) -> bool:
+    return bool(group and group.find(exp.Rollup, exp.Cube, exp.GroupingSets))
+
+
 def _grouped(node: exp.Select, outputs: list[Output], scope: Scope) -> tuple[Scope, Sql]:
     group = node.args.get("group") or exp.Group()
     understood(group, "expressions", "all", "rollup", "cube")
     scope.context.reorders_rows = True
     groups: dict[Value, Value] = {}
-    totals = bool(group.find(exp.Rollup, exp.Cube, exp.GroupingSets))
+    totals = _has_totals(group)
     named = {name.lower(): output for name, output in outputs}
 
     def key(item: exp.Expr | Field) -> Sql:
@@ -174,7 +184,7 @@ def _grouped(node: exp.Select, outputs: list[Output], scope: Scope) -> tuple[Sco
 
 
 def sort_key(ordered: exp.Expr, value: Value) -> SortKey:
-    return SortKey(value.sql, bool(ordered.args.get("desc")), bool(ordered.args.get("nulls_first")))
+    return SortKey(sortable(value.sql), bool(ordered.args.get("desc")), bool(ordered.args.get("nulls_first")))
 
 
 def _sort_keys(node: exp.Expr, values: list[Value], scope: Scope) -> list[SortKey]:
@@ -210,7 +220,7 @@ def _sorted_outside(relation: Relation, node: exp.Expr, around: Scope) -> Relati
 def _limited(relation: Relation, node: exp.Expr, around: Scope) -> Relation:
     cuts = []
     for word in ("limit", "offset"):
-        if found := node.args.get(word):
+        if (found := node.args.get(word)) and found.expression != exp.var("ALL"):
             understood(found, "expression")
             count = translate(found.expression, around).constant
             if not isinstance(count, int) or count < 0:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from workbench.core.errors import SqlError
 from workbench.core.types import BIGINT, STRING
-from workbench.sparksql.casts import cast
+from workbench.sparksql.casts import plain_text
 from workbench.sparksql.compare import alike
 from workbench.sparksql.scope import Context, SortKey
 from workbench.sparksql.tree import Refusal, Sql, clause, expr, listed, null
@@ -64,7 +64,7 @@ def as_cell(value: Value) -> Value:
     """A result that an unreadable cell spoilt is itself an unreadable cell, with that text."""
     if value.typed is not None or value.junk is None or value.type.items or value.type.is_interval:
         return value
-    return replace(value, typed=expr(STRING, "coalesce({}, {})", value.junk, cast(value.sql, STRING)))
+    return replace(value, typed=expr(STRING, "coalesce({}, {})", value.junk, plain_text(value.sql)))
 
 
 def order_by(keys: Sequence[SortKey]) -> Sql:

@@ -5,15 +5,16 @@ from dataclasses import replace
 from decimal import Decimal
 
 from workbench.core.errors import SqlError
-from workbench.core.types import BIGINT, BOOLEAN, DOUBLE, INT, STRING, array_of, decimal
-from workbench.sparksql.arithmetic import quotient
-from workbench.sparksql.compare import alike
+from workbench.core.types import BIGINT, BOOLEAN, DOUBLE, DURATION, INT, MONTHS, NULL, STRING, array_of, decimal
+from workbench.sparksql.arithmetic import as_number, quotient
+from workbench.sparksql.casts import interval_size
+from workbench.sparksql.compare import sortable
 from workbench.sparksql.dispatch import translate
 from workbench.sparksql.functions.registry import AGGREGATES, RANKINGS, Aggregate, Aggregation
 from workbench.sparksql.queries import sort_key
 from workbench.sparksql.relations import order_by
 from workbench.sparksql.scope import SortKey
-from workbench.sparksql.tree import Sql, all_of, expr, holds, is_null, listed, literal, plain_cast, when
+from workbench.sparksql.tree import Sql, all_of, expr, holds, is_null, listed, literal, plain_cast, plain_try_cast, when
 from workbench.sparksql.values import Value, junk_of
 
 _STATISTICS = {
@@ -22,10 +23,10 @@ _STATISTICS = {
 }  # fmt: skip
 
 
-def aggregate(names: str, signature: str) -> Callable[[Callable[..., Sql]], None]:
+def aggregate(names: str, signature: str) -> Callable[[Callable[..., Sql]], Callable[..., Sql]]:
     """Declares an aggregate of values. It leaves unreadable cells out, and is unreadable if nothing else is left."""
 
-    def register(build: Callable[..., Sql]) -> None:
+    def register(build: Callable[..., Sql]) -> Callable[..., Sql]:
         def apply(call: Aggregation) -> Value:
             result = build(call, *call.arguments(signature))
             if (junk := junk_of(call.used)) is None:
@@ -35,6 +36,7 @@ def aggregate(names: str, signature: str) -> Callable[[Callable[..., Sql]], None
             return Value(result, when(is_null(result), skipped))
 
         AGGREGATES.update(dict.fromkeys(names.split(), apply))
+        return build
 
     return register
 
@@ -59,15 +61,21 @@ def _count_if(call: Aggregation, test: Sql) -> Sql:
     return call.of(BIGINT, "count", when(test, literal(1)))
 
 
-@aggregate("sum try_sum", "number")
+@aggregate("sum try_sum", "any")
 def _sum(call: Aggregation, number: Sql) -> Sql:
+    if number.type.is_interval:
+        return _of_intervals(call, "sum", number).as_type(number.type)
+    number = as_number(number)
     kind = number.type
     total = BIGINT if kind.is_integer else DOUBLE if kind.is_floating else decimal(kind.precision + 10, kind.scale)
-    return plain_cast(call.of(total, "sum", number), total)
+    return (plain_try_cast if call.name == "try_sum" else plain_cast)(call.of(total, "sum", number), total)
 
 
-@aggregate("avg mean try_avg", "number")
+@aggregate("avg mean try_avg", "any")
 def _mean(call: Aggregation, number: Sql) -> Sql:
+    if number.type.is_interval:
+        return _of_intervals(call, "avg", number)
+    number = as_number(number)
     kind = number.type
     if not kind.is_decimal:
         return call.of(DOUBLE, "avg", number)
@@ -75,9 +83,39 @@ def _mean(call: Aggregation, number: Sql) -> Sql:
     return quotient(total, count, decimal(kind.precision + 4, kind.scale + 4))
 
 
+def _of_intervals(call: Aggregation, function: str, interval: Sql) -> Sql:
+    size = interval_size(interval)
+    total = call.of(decimal(38, 0), "sum", size)
+    if function == "avg":
+        total = quotient(total, call.of(BIGINT, "count", size), decimal(38, 0))
+    if interval.type.name == "months":
+        return expr(MONTHS, "to_months({})", plain_cast(total, INT))
+    return expr(DURATION, "to_microseconds({})", plain_cast(total, BIGINT))
+
+
 @aggregate("min max", "any")
 def _extreme(call: Aggregation, value: Sql) -> Sql:
+    if value.type.items:
+        return call.of(value.type, f"arg_{call.name}", value, sortable(value))
     return call.of(value.type, call.name, value)
+
+
+@aggregate("bit_and bit_or bit_xor", "bigint")
+def _bits(call: Aggregation, number: Sql) -> Sql:
+    return call.of(number.type, call.name, number)
+
+
+@aggregate("skewness kurtosis", "double")
+def _shape(call: Aggregation, number: Sql) -> Sql:
+    """Of the population, where DuckDB's are of a sample."""
+    spread = _spread(replace(call, name="var_pop"), number)
+    finite = when(holds("isfinite({})", number), number)
+    if call.name == "kurtosis":
+        found = call.of(DOUBLE, "kurtosis_pop", finite)
+    else:
+        count, sample = call.of(BIGINT, "count", number), call.of(DOUBLE, "skewness", finite)
+        found = expr(DOUBLE, "if({0} = 2, 0, {1} * ({0} - 2) / sqrt({0} * ({0} - 1.0)))", count, sample)
+    return expr(DOUBLE, "CASE WHEN isnan({0}) THEN {0} WHEN {0} > 0 THEN {1} END", spread, found)
 
 
 @aggregate(" ".join(_STATISTICS), "double")
@@ -88,9 +126,11 @@ def _spread(call: Aggregation, number: Sql) -> Sql:
     return when(odd, literal(float("nan")), call.of(DOUBLE, _STATISTICS[call.name], finite))
 
 
-@aggregate("corr covar_pop covar_samp", "double double")
+@aggregate("corr covar_pop covar_samp regr_slope regr_intercept", "double double")
 def _paired(call: Aggregation, a: Sql, b: Sql) -> Sql:
-    return expr(DOUBLE, "nullif({}, 'NaN')" if call.name == "corr" else "{}", call.of(DOUBLE, call.name, a, b))
+    finite = holds("isfinite({} + {})", a, b)
+    found = expr(DOUBLE, "nullif({}, 'NaN')", call.of(DOUBLE, call.name, when(finite, a), b))
+    return when(call.of(BOOLEAN, "bool_or", holds("NOT {}", finite)), literal(float("nan")), found)
 
 
 @aggregate("bool_and every bool_or any some", "boolean")
@@ -105,15 +145,23 @@ def _share(share: Sql) -> Sql:
     return literal(float(value))
 
 
-@aggregate("median percentile", "double number?")
-def _percentile(call: Aggregation, number: Sql, share: Sql | None = None) -> Sql:
-    return call.of(DOUBLE, "quantile_cont", number, _share(share or literal(0.5)))
+def _percentiles(call: Aggregation, function: str, value: Sql, shares: Sql) -> Sql:
+    if shares.type.name != "array":
+        return call.of(value.type, function, value, _share(shares))
+    written = call.nodes[1].expressions if call.nodes[1].name.lower() == "array" else [call.nodes[1]]
+    each = listed(_share(translate(share, call.scope).sql) for share in written)
+    return call.of(array_of(value.type), function, value, expr(shares.type, "[{}]", each))
 
 
-@aggregate("percentile_approx approx_percentile", "any number int!?")
-def _nearest_percentile(call: Aggregation, value: Sql, share: Sql, accuracy: int = 0) -> Sql:
+@aggregate("median percentile", "double any?")
+def _percentile(call: Aggregation, number: Sql, shares: Sql | None = None) -> Sql:
+    return _percentiles(call, "quantile_cont", number, shares or literal(0.5))
+
+
+@aggregate("percentile_approx approx_percentile", "any any int!?")
+def _nearest_percentile(call: Aggregation, value: Sql, shares: Sql, accuracy: int = 0) -> Sql:
     """Exact, which is within any accuracy that is asked for."""
-    return call.of(value.type, "quantile_disc", value, _share(share))
+    return _percentiles(call, "quantile_disc", value if value.type.is_temporal else as_number(value), shares)
 
 
 @aggregate("percentile_cont percentile_disc", "number")
@@ -127,14 +175,29 @@ def _ordered_percentile(call: Aggregation, share: Sql) -> Sql:
     return expr(DOUBLE, "{} * {}", found, sign)
 
 
-@aggregate("mode", "any")
-def _mode(call: Aggregation, value: Sql) -> Sql:
-    return call.of(value.type, "mode", value, order=call.row_order)
+@aggregate("mode", "any? bool!?")
+def _mode(call: Aggregation, value: Sql | None = None, lowest: bool = False) -> Sql:
+    """Of values that are equally common, DuckDB takes the first."""
+    if value is not None:
+        return call.of(value.type, "mode", value, order=[SortKey(value)] if lowest else call.row_order)
+    if len(call.within) != 1:
+        raise SqlError("Write mode(amount), or mode() WITHIN GROUP (ORDER BY amount).")
+    value = call.argument(call.within[0].this, "any")
+    return call.of(value.type, "mode", value, order=[sort_key(call.within[0], Value(value))])
 
 
-@aggregate("max_by min_by", "any any")
-def _by(call: Aggregation, value: Sql, key: Sql) -> Sql:
-    return call.of(value.type, f"arg_{call.name[:3]}_null", value, key)
+@_of_cells("max_by min_by")
+def _by(call: Aggregation) -> Value:
+    value, key = call.values(2, 2)
+    if key.junk is not None:
+        call.used.append(key)
+        call.scope.context.skipped.append(call.of(STRING, "min", key.junk))
+    # Of rows with the same key Spark keeps the last, and every part of the cell must come from that one row.
+    rank = sortable(key.sql)
+    if len(order := call.scope.order) == 1 and not order[0].descending and order[0].sql.type == BIGINT:
+        place = expr(BIGINT, "{} * {}", order[0].sql, 1 if call.name == "max_by" else -1)
+        rank = when(holds("{} IS NOT NULL", key.sql), expr(rank.type, "row({}, {})", rank, place))
+    return value.through(lambda part: call.of(part.type, f"arg_{call.name[:3]}_null", part, rank))
 
 
 @aggregate("collect_list array_agg collect_set", "any")
@@ -191,7 +254,7 @@ def _neighbour(call: Aggregation) -> Value:
         call = replace(call, only=holds("NOT {}", value.blank))
     if len(rest) < 2:
         return _picked(call, value, call.name, distance)
-    value, default = alike([value, rest[1]])
+    default = rest[1].to(value.type) if value.type != NULL else rest[1]
     found = _picked(call, value, call.name, distance)
     missing = is_null(_picked(call, Value(literal(1)), call.name, distance).sql)
     call.used.append(default)

@@ -6,7 +6,7 @@ from workbench.core import types
 from workbench.core.errors import SqlError
 from workbench.core.types import BIGINT, BOOLEAN, INT, STRING, Type, array_of
 from workbench.sparksql.casts import cast, common_type, widen
-from workbench.sparksql.compare import alike, condition
+from workbench.sparksql.compare import alike, condition, sortable
 from workbench.sparksql.dispatch import translate
 from workbench.sparksql.functions.registry import Call, define, function, special, unless_null
 from workbench.sparksql.operators import item
@@ -17,8 +17,11 @@ _IS_IN = "list_position({}, {}) IS NOT NULL"  # unlike list_contains, it also fi
 
 define("array_size", "array -> int", "len({})")
 define("array_compact", "array -> same", "list_filter({}, lambda item: item IS NOT NULL)")
-define("array_sort", "array -> same", "list_sort({}, 'ASC', 'NULLS LAST')")
-define("array_distinct", "array -> same", "list_filter({0}, lambda item, place: list_position({0}, item) = place)")
+define(
+    "array_distinct",
+    "array -> same",
+    "list_transform([{}], lambda whole: list_filter(whole, lambda item, place: list_position(whole, item) = place))[1]",
+)
 define(
     "slice",
     "array int int -> same",
@@ -68,6 +71,8 @@ def _struct(call: Call) -> Value:
 
 @function("size cardinality", "any")
 def _size(whole: Sql) -> Sql:
+    if whole.type == types.NULL:
+        return literal(-1)
     if whole.type.name not in ("array", "map"):
         raise SqlError("size counts the items of an array or a map. For text, use length.")
     return plain_cast(
@@ -96,16 +101,49 @@ def _element_at(call: Call) -> Value:
     return call.result(expr(array.type.items[0], template, array, position))
 
 
+def _sorted(array: Sql, order: str) -> Sql:
+    element = Sql("item", type=array.type.items[0])
+    if not element.type.items:
+        return expr(array.type, f"list_sort({{}}, {order})", array)
+    template = f"list_select({{0}}, list_grade_up(list_transform({{0}}, lambda item: {{1}}), {order}))"
+    return expr(array.type, template, array, sortable(element))
+
+
 @special("array_min array_max")
 def _extreme(call: Call) -> Value:
     (array,) = call.arguments("array")
-    return call.result(expr(array.type.items[0], f"list_{call.name[-3:]}({{}})", array))
+    order = "'ASC'" if call.name == "array_min" else "'DESC'"
+    return call.result(expr(array.type.items[0], "{}[1]", _sorted(array, f"{order}, 'NULLS LAST'")))
+
+
+@function("array_sort", "array")
+def _sort_blanks_last(array: Sql) -> Sql:
+    return _sorted(array, "'ASC', 'NULLS LAST'")
 
 
 @function("sort_array", "array bool!?")
 def _sort(array: Sql, ascending: bool = True) -> Sql:
-    order = "'ASC', 'NULLS FIRST'" if ascending else "'DESC', 'NULLS LAST'"
-    return expr(array.type, f"list_sort({{}}, {order})", array)
+    return _sorted(array, "'ASC', 'NULLS FIRST'" if ascending else "'DESC', 'NULLS LAST'")
+
+
+@function("array_repeat", "any int")
+def _repeat(element: Sql, count: Sql) -> Sql:
+    return expr(array_of(element.type), "list_transform(range({}), lambda turn: {})", count, element)
+
+
+@function("map_from_arrays", "array array")
+def _map_from_arrays(keys: Sql, items: Sql) -> Sql:
+    return expr(Type("map", items=(keys.type.items[0], items.type.items[0])), "map({}, {})", keys, items)
+
+
+@special("map_contains_key")
+def _has_key(call: Call) -> Value:
+    call.expect(2, 2)
+    whole = call.argument(call.nodes[0], "map")
+    key = call.argument(call.nodes[1], "string" if whole.type.items[0] == STRING else "any")
+    kind = common_type([whole.type.items[0], key.type])
+    keys = widen(expr(array_of(whole.type.items[0]), "map_keys({})", whole), array_of(kind))
+    return call.result(holds("list_contains({}, {})", keys, widen(key, kind)))
 
 
 @function("array_join", "array string string?")
@@ -215,10 +253,27 @@ def _each(call: Call) -> Value:
 
 @special("aggregate reduce")
 def _fold(call: Call) -> Value:
-    call.expect(3, 3)
+    call.expect(3, 4)
     array, start = call.argument(call.nodes[0], "array"), call.argument(call.nodes[1], "any")
     names, body = call.lambda_at(2, start.type, array.type.items[0])
     if body.type != start.type and not (body.type.is_integer and start.type.is_integer):
         raise SqlError(f"The start is {start.type} but each step gives {body.type}. Cast one to the other.")
     first = plain_cast(start, BIGINT) if start.type.is_integer else start
-    return call.result(expr(start.type, f"list_reduce({{}}, lambda {names}: {{}}, {{}})", array, body.sql, first))
+    total = expr(start.type, f"list_reduce({{}}, lambda {names}: {{}}, {{}})", array, body.sql, first)
+    if len(call.nodes) == 4:
+        name, finish = call.lambda_at(3, start.type)
+        total = unless_null(
+            expr(finish.type, f"list_transform([{{}}], lambda {name}: {{}})[1]", total, finish.sql), array
+        )
+    return call.result(total)
+
+
+@special("zip_with")
+def _zip_with(call: Call) -> Value:
+    call.expect(3, 3)
+    arrays = [call.argument(node, "array") for node in call.nodes[:2]]
+    names, body = call.lambda_at(2, *(array.type.items[0] for array in arrays))
+    first, second = names.split(", ")
+    each = f"list_transform([pair[1]], lambda {first}: list_transform([pair[2]], lambda {second}: {{}})[1])[1]"
+    zipped = expr(array_of(body.type), f"list_transform(list_zip({{}}, {{}}), lambda pair: {each})", *arrays, body.sql)
+    return call.result(unless_null(zipped, *arrays))

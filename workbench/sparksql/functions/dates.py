@@ -1,15 +1,17 @@
 """Functions of dates and times."""
 
+import re
+
 from sqlglot import exp
 
 from workbench.core import types
 from workbench.core.errors import SqlError, suggestion
 from workbench.core.types import BIGINT, DATE, DOUBLE, INT, STRING, TIMESTAMP, TIMESTAMP_TZ
-from workbench.sparksql.casts import cast, from_epoch
+from workbench.sparksql.casts import cast, from_epoch, interval_size
 from workbench.sparksql.date_formats import read_timestamp, write_timestamp
 from workbench.sparksql.functions.numbers import rounded
 from workbench.sparksql.functions.registry import Call, define, function, special
-from workbench.sparksql.operators import MICROSECONDS, MONTHS, converted
+from workbench.sparksql.operators import MICROSECONDS, MONTHS, converted, without_zone
 from workbench.sparksql.tree import Sql, expr, holds, literal, plain_cast, plain_try_cast, when
 from workbench.sparksql.values import Value
 
@@ -20,6 +22,13 @@ _PARTS = {
     "month mon mons months": "month({})", "week w weeks": "week({})", "day d days": "day({})",
     "dayofweek dow": "dayofweek({}) + 1", "dayofweek_iso dow_iso": "isodow({})", "doy": "dayofyear({})",
     "hour h hours hr hrs": "hour({})", "minute m min mins minutes": "minute({})",
+    "second s sec seconds secs": "microsecond({}) * 0.000001",
+}  # fmt: skip
+_SECONDS = types.decimal(8, 6)
+_MONTHS_PARTS = {"year": "{} // 12", "month": "{} % 12"}
+_DURATION_PARTS = {
+    "day": "{} // 86400000000", "hour": "{} // 3600000000 % 24", "minute": "{} // 60000000 % 60",
+    "microsecond": "{} % 60000000 * 0.000001",
 }  # fmt: skip
 _COARSE_UNITS = {
     "year": "year",
@@ -66,6 +75,8 @@ def _now(call: Call) -> Value:
 def _parsed(call: Call, default: str = "") -> Sql:
     """The first argument as a timestamp: as it is if it has that type, or else read by the pattern."""
     value, *_ = call.values(1, 2)
+    if call.name.endswith("_ntz") and len(call.nodes) == 1:
+        value = without_zone(value)
     pattern = call.argument(call.nodes[1], "text!") if len(call.nodes) == 2 else default
     if value.type.is_temporal and (value.typed is None or len(call.nodes) == 1):
         call.used.append(value)
@@ -73,6 +84,10 @@ def _parsed(call: Call, default: str = "") -> Sql:
     if not pattern:
         call.used.append(result := converted(value, TIMESTAMP, trying=True))
         return result.sql
+    if call.name.endswith("_ntz") and re.search("[XxZ]", re.sub("'[^']*'", "", pattern)):
+        raise SqlError(
+            f"On DuckDB {call.name} reads no offset by a pattern. Use to_timestamp, or leave the pattern out."
+        )
     call.used.append(value := value.to(STRING))
     return read_timestamp(value.sql, pattern)
 
@@ -106,7 +121,7 @@ def _timestamp_seconds(seconds: Sql) -> Sql:
     return cast(seconds, TIMESTAMP)
 
 
-function("date_format to_char to_varchar", "timestamp text!")(write_timestamp)
+function("date_format", "timestamp text!")(write_timestamp)
 
 
 @function("make_date", "int int int")
@@ -197,33 +212,21 @@ def _date_trunc(unit: str, moment: Sql) -> Sql:
     return plain_cast(expr(TIMESTAMP, "date_trunc({}, {})", _known(unit, _UNITS), moment), TIMESTAMP)
 
 
-@function("date_part datepart", "text! timestamp")
-def _date_part(part: str, moment: Sql) -> Sql:
-    if part.lower() in ("second", "s", "sec", "seconds", "secs"):
-        return plain_cast(expr(DOUBLE, "microsecond({}) * 0.000001", moment), types.decimal(8, 6))
+@special("date_part datepart")
+def _date_part(call: Call) -> Value:
+    part, moment = call.arguments("text! any")
     templates = {name: template for names, template in _PARTS.items() for name in names.split()}
-    return plain_cast(expr(INT, _known(part, templates), moment), INT)
+    template = _known(part, templates)
+    if moment.type.is_interval:
+        return call.result(_interval_part(template.partition("(")[0], moment))
+    # Text is read as a date for the parts of a date, so an offset does not move it to another day.
+    timed = template.startswith(("hour", "minute", "microsecond"))
+    found = expr(INT, template, call.argument(call.nodes[1], "timestamp" if timed else "date"))
+    return call.result(plain_cast(found, _SECONDS if template.startswith("micro") else INT))
 
 
-@special("from_utc_timestamp to_utc_timestamp")
-def _shift(call: Call) -> Value:
-    moment, zone = call.arguments("instant string")
-    # DuckDB knows regions; Spark also takes offsets such as +02:00.
-    offset = expr(
-        BIGINT,
-        r"epoch_us(TIMESTAMPTZ '2000-01-01 00:00:00+00') - epoch_us(CAST('2000-01-01 00:00:00' || "
-        r"regexp_replace(regexp_replace({}, '^[A-Z]*', ''), '^([+-])(\d)\b', '\10\2') AS TIMESTAMPTZ))",
-        zone,
-    )
-    if call.name.startswith("from"):
-        by_offset = expr(TIMESTAMP_TZ, "{} + to_microseconds({})", moment, offset)
-        by_region = expr(TIMESTAMP_TZ, "timezone('UTC', timezone({}, {}))", zone, moment)
-    else:
-        by_offset = expr(TIMESTAMP_TZ, "{} - to_microseconds({})", moment, offset)
-        # Of the hour that comes twice when clocks go back, DuckDB takes the second and Spark the first.
-        wall = expr(TIMESTAMP, "timezone('UTC', {})", moment)
-        earlier = expr(TIMESTAMP_TZ, "timezone({}, {}) - INTERVAL 1 HOUR", zone, wall)
-        twice = holds("timezone({}, {}) = {}", zone, earlier, wall)
-        by_region = when(twice, earlier, expr(TIMESTAMP_TZ, "timezone({}, {})", zone, wall))
-    is_offset = holds(r"regexp_matches({}, '^(UTC|GMT|UT)?[+-]\d')", zone)
-    return call.result(cast(when(is_offset, by_offset, by_region), TIMESTAMP))
+def _interval_part(part: str, interval: Sql) -> Sql:
+    parts = _MONTHS_PARTS if interval.type.name == "months" else _DURATION_PARTS
+    if part not in parts:
+        raise SqlError(f"This interval has no {part}. It has {', '.join(parts).replace('micro', '')}.")
+    return plain_cast(expr(INT, parts[part], interval_size(interval)), _SECONDS if part == "microsecond" else INT)

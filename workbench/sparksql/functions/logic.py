@@ -1,8 +1,11 @@
 """Choices and blanks."""
 
 from workbench.core import types
+from workbench.core.errors import SqlError
 from workbench.core.types import BOOLEAN
+from workbench.sparksql.casts import cast
 from workbench.sparksql.compare import alike, compare, negate
+from workbench.sparksql.functions.encodings import check_charset
 from workbench.sparksql.functions.registry import Call, special
 from workbench.sparksql.operators import case, converted, is_blank
 from workbench.sparksql.tree import NULL, expr, holds, listed, literal, null
@@ -58,6 +61,10 @@ def _nullif(call: Call) -> Value:
 
 @special("decode")
 def _decode(call: Call) -> Value:
+    if len(call.nodes) == 2:
+        data, charset = call.arguments("binary text!")
+        check_charset(charset)
+        return call.result(cast(data, types.STRING))
     subject, *rest = call.values(3)
     otherwise = rest.pop() if len(rest) % 2 else Value(NULL)
     return case([compare("IS NOT DISTINCT FROM", subject, option) for option in rest[::2]], rest[1::2], otherwise)
@@ -74,9 +81,22 @@ def _extreme(call: Call) -> Value:
     if any(value.type.is_number for value in values):  # text compared with a number is read as one
         values = [value.to(types.DOUBLE) if value.type == types.STRING else value for value in values]
     values = alike(values)
+    if values[0].type.items:
+        raise SqlError(f"On DuckDB {call.name} compares plain values. For a {values[0].type.label}, use CASE and <.")
     return derived(expr(values[0].type, f"{call.name}({{}})", listed(value.sql for value in values)), *values)
 
 
-@special("grouping")
+@special("grouping grouping_id")
 def _grouping(call: Call) -> Value:
-    return Value(expr(types.TINYINT, "grouping({})", call.values(1, 1)[0].sql))
+    if call.scope.groups is None:
+        raise SqlError(f"{call.name} needs GROUP BY with ROLLUP, CUBE or GROUPING SETS.")
+    keys = call.values(1, 1) if call.name == "grouping" else call.values(0) or list(call.scope.groups)
+    return Value(expr(types.BIGINT, "grouping({})", listed(key.key[0] for key in keys)))
+
+
+@special("typeof")
+def _typeof(call: Call) -> Value:
+    kind = call.values(1, 1)[0].type
+    if kind.is_interval or "struct" in str(kind):
+        raise SqlError(f"typeof cannot name this {kind.label} on DuckDB. Use the Spark engine.")
+    return Value(literal(str(kind).replace("timestamp_tz", "timestamp").replace("null", "void")))

@@ -55,9 +55,13 @@ def _rlike(text: Sql, java: str) -> Sql:
     )
 
 
+def _matches_once(java: str) -> bool:
+    return bool(re.match(r"\^[^?*{]|\^$", java)) and "|" not in re.sub(r"\\.|\([^()]*\)", "", java)
+
+
 def _repeatable(java: str) -> patterns.Pattern:
     pattern = patterns.translate(java)
-    if pattern.matches_nothing and not (java.startswith("^") and "|" not in java):
+    if pattern.matches_nothing and not _matches_once(java):
         raise SqlError(
             "This pattern can match zero characters, which DuckDB counts differently from Spark. "
             "Write + in place of *, or \\\\| for the sign |, or use the Spark engine."
@@ -68,26 +72,29 @@ def _repeatable(java: str) -> patterns.Pattern:
 def _group(pattern: patterns.Pattern, group: int) -> int:
     if not 0 <= group < len(pattern.groups):
         raise SqlError(f"The pattern has no group {group}. Put brackets round a part, or give 0 for the whole match.")
-    if pattern.groups[group] > 9:
+    return _numbered(pattern.groups[group])
+
+
+def _numbered(group: int) -> int:
+    if group > 9:
         raise SqlError("Only the first nine groups of a pattern can be used on DuckDB. Write (?:…) for the others.")
-    return pattern.groups[group]
+    return group
 
 
 def _without_line_end(found: Sql, text: Sql, pattern: patterns.Pattern, group: int) -> Sql:
-    """What was matched, less the final line break that stood in for `$`."""
-    if not pattern.line_ends or (group and not pattern.ends_inside_group):
-        return found
-    if group:
-        raise SqlError("On DuckDB, put $ after the group that is extracted, not inside it.")
-    for end in pattern.line_ends:
-        size = expr(INT, "length(regexp_extract({}, {}, {}))", text, pattern.re2, end)
-        found = expr(STRING, "left({0}, length({0}) - {1})", found, size)
+    """What was matched, less what stood in for `$` and for lookarounds."""
+    if group and pattern.ends_inside_group:
+        raise SqlError("On DuckDB, put $ or a lookahead after the group that is extracted, not inside it.")
+    for edge in () if group else pattern.line_ends + pattern.leads:
+        size = expr(INT, "length(regexp_extract({}, {}, {}))", text, pattern.re2, _numbered(edge))
+        template = "substr({0}, {1} + 1)" if edge in pattern.leads else "left({0}, length({0}) - {1})"
+        found = expr(STRING, template, found, size)
     return found
 
 
 @function("regexp_extract", "string pattern! int!?")
 def _extract(text: Sql, java: str, group: int = 1) -> Sql:
-    pattern = patterns.translate(java)
+    pattern = patterns.translate(java, once=True)
     found = expr(STRING, "regexp_extract({}, {}, {})", text, pattern.re2, _group(pattern, group))
     return _without_line_end(found, text, pattern, group)
 
@@ -118,9 +125,17 @@ def _instr(text: Sql, java: str) -> Sql:
     return unless_null(plain_cast(expr(INT, template, text, before), INT), text)
 
 
-@function("regexp_replace", "string pattern! text!")
-def _replace(text: Sql, java: str, new: str) -> Sql:
-    pattern = _repeatable(java) if new else patterns.translate(java)
+@function("regexp_replace", "string pattern! text! int!?")
+def _replace(text: Sql, java: str, new: str, start: int = 1) -> Sql:
+    if start < 1:
+        raise SqlError("regexp_replace counts positions from 1.")
+    if start > 1:
+        rest = _replace(expr(STRING, "substr({}, {})", text, start), java, new)
+        return when(
+            holds("length({}) < {}", text, start), text, expr(STRING, "left({}, {}) || {}", text, start - 1, rest)
+        )
+    once = _matches_once(java)
+    pattern = _repeatable(java) if new and not once else patterns.translate(java, once=once)
 
     def piece(found: re.Match[str]) -> str:
         if found[1]:
@@ -132,9 +147,9 @@ def _replace(text: Sql, java: str, new: str) -> Sql:
             raise SqlError("In a replacement, $1 is a group. Write \\\\$ or \\\\\\\\ for the signs themselves.")
         return found[2].replace("\\", "\\\\")
 
-    if any(end > 9 for end in pattern.line_ends):
-        raise SqlError("The pattern has too many groups for DuckDB. Write (?:…) for those that are not used.")
-    rewrite = re.sub(r"(?s)\$(\d)|\\(.)|[$\\]", piece, new) + "".join(f"\\{end}" for end in pattern.line_ends)
+    rewrite = re.sub(r"(?s)\$(\d)|\\(.)|[$\\]", piece, new) + "".join(
+        f"\\{_numbered(end)}" for end in pattern.line_ends
+    )
     return expr(STRING, "regexp_replace({}, {}, {}, 'g')", text, pattern.re2, rewrite)
 
 

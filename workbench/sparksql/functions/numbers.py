@@ -3,10 +3,10 @@
 from workbench.core import types
 from workbench.core.errors import SqlError
 from workbench.core.types import BIGINT, DOUBLE, STRING, decimal
-from workbench.sparksql.arithmetic import calculate
-from workbench.sparksql.casts import as_decimal, cast, common_type, widen
+from workbench.sparksql.arithmetic import as_number, calculate
+from workbench.sparksql.casts import as_decimal, cast, common_type, interval_size, widen
 from workbench.sparksql.functions.registry import Call, define, function, special
-from workbench.sparksql.tree import Sql, expr, holds, literal, plain_cast, plain_try_cast, when
+from workbench.sparksql.tree import Sql, expr, holds, literal, matches, plain_cast, plain_try_cast, when
 from workbench.sparksql.values import Value
 
 for _name in ("exp", "cbrt", "atan", "sinh", "cosh", "tanh", "degrees", "radians"):
@@ -17,10 +17,27 @@ for _name in ("asin", "acos"):
     define(_name, "double -> double", f"CASE WHEN abs({{0}}) > 1 THEN 'NaN' ELSE {_name}({{0}}) END")
 for _name in ("ln", "log10", "log2"):
     define(_name, "double -> double", f"CASE WHEN {{0}} > 0 THEN {_name}({{0}}) END")
-define("log1p", "double -> double", "CASE WHEN {0} > -1 THEN ln(1 + {0}) END")
+# Near zero, adding or taking away 1 would lose the digits, so the first terms of the series stand in.
+define(
+    "log1p",
+    "double -> double",
+    "CASE WHEN abs({0}) < 1e-3 THEN {0} * (1 - {0} * (1 / 2 - {0} * (1 / 3 - {0} * (1 / 4 - {0} / 5)))) "
+    "WHEN {0} > -1 THEN ln(1 + {0}) END",
+)
+define(
+    "expm1",
+    "double -> double",
+    "CASE WHEN abs({0}) < 1e-3 THEN {0} * (1 + {0} * (1 / 2 + {0} * (1 / 6 + {0} * (1 / 24 + {0} / 120)))) "
+    "ELSE exp({0}) - 1 END",
+)
+define("cot", "double -> double", "CASE WHEN isinf({0}) THEN 'NaN' ELSE 1 / tan({0}) END")
 define("sqrt", "double -> double", "CASE WHEN {0} < 0 THEN 'NaN' ELSE sqrt({0}) END")
-define("pow power", "double double -> double", "pow({}, {})")
-define("atan2", "double double -> double", "atan2({}, {})")
+define(
+    "pow power",
+    "double double -> double",
+    "CASE WHEN abs({0}) = 1 AND NOT isfinite({1}) THEN 'NaN' ELSE pow({0}, {1}) END",
+)
+define("atan2", "double double -> double", "atan2(if({0} = 0, 0, {0}), if({1} = 0, 0, {1}))")
 define("hypot", "double double -> double", "sqrt({0} * {0} + {1} * {1})")
 define("pi", "-> double", "pi()")
 define("e", "-> double", "exp(1)")
@@ -30,8 +47,9 @@ define("isnan", "double -> boolean", "coalesce(isnan({}), FALSE)")
 define("nanvl", "double double -> double", "CASE WHEN isnan({0}) THEN {1} ELSE {0} END")
 define("positive", "number -> same", "{}")
 define("factorial", "int -> bigint", "CASE WHEN {0} BETWEEN 0 AND 20 THEN factorial(CAST({0} AS INT)) END")
-define("shiftleft", "bigint int! -> bigint", "CAST({} AS BIGINT) * (CAST(1 AS BIGINT) << {})")
-define("shiftright", "bigint int! -> bigint", "CAST({} AS BIGINT) >> {}")
+define("bit_count", "bigint -> int", "bit_count(CAST({} AS BIGINT))")
+define("bit_get getbit", "bigint int -> int", "(CAST({} AS BIGINT) >> {}) & 1")
+define("bin", "bigint -> string", "bin(CAST({} AS BIGINT))")
 define(
     "width_bucket",
     "double double double bigint -> bigint",
@@ -41,8 +59,24 @@ define(
 )
 
 
-@function("abs", "number")
+@special("shiftleft shiftright shiftrightunsigned")
+def _shift(call: Call) -> Value:
+    number, distance = call.arguments("any int")
+    kind, bits = (BIGINT, 64) if number.type == BIGINT else (types.INT, 32)
+    template = {
+        "shiftleft": "CAST({0} AS HUGEINT) * (CAST(1 AS HUGEINT) << {1})",
+        "shiftright": "CAST({0} AS BIGINT) >> {1}",
+        "shiftrightunsigned": f"if({{1}} = 0, {{0}}, (CAST({{0}} AS HUGEINT) & {2**bits - 1}) >> {{1}})",
+    }[call.name]
+    shifted = expr(kind, template, widen(number, kind), expr(types.INT, "{} & {}", distance, bits - 1))
+    return call.result(plain_cast(shifted, BIGINT).as_type(kind))
+
+
+@function("abs", "any")
 def _abs(number: Sql) -> Sql:
+    if number.type.is_interval:
+        return expr(number.type, "CASE WHEN {0} < 0 THEN -{1} ELSE {1} END", interval_size(number), number)
+    number = as_number(number)
     return expr(number.type, "abs({})", plain_cast(number, BIGINT) if number.type.is_integer else number)
 
 
@@ -99,8 +133,12 @@ def rounded(number: Sql, places: int, *, even: bool = False) -> Sql:
     number = plain_cast(number, decimal(whole + exact.scale, exact.scale))
     result = expr(kind, "round({}, {})", number, places)
     if even and places < exact.scale:
-        step = plain_cast(literal(f"1e{-places}"), decimal(whole + exact.scale, exact.scale))
-        tie = holds("abs({0} - {1}) * 2 = {2} AND {0} % ({2} * 2) <> 0", result, number, step)
+        step = plain_cast(literal(f"1e{-places}"), number.type)
+        # The last digit is read from the text, since % on wide decimals goes through doubles.
+        odd = matches(
+            plain_cast(plain_cast(result, decimal(whole + scale, scale)), STRING), f".*[13579]{'0' * -places}"
+        )
+        tie = holds("abs({} - {}) * 2 = {} AND {}", result, number, step, odd)
         result = when(tie, expr(kind, "{} - sign({}) * {}", result, number, step), result)
     return (
         plain_cast(result, BIGINT).as_type(kind)

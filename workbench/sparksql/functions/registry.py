@@ -71,7 +71,7 @@ class Call:
     def _written(self, node: exp.Expr, value: Value, kind: str) -> object:
         wanted, words = _WRITTEN[kind]
         if not isinstance(value.constant, wanted):
-            raise SqlError(f"on DuckDB this must be {words}, not a column. The Spark engine has no such limit.")
+            raise SqlError(f"on DuckDB this must be {words}, written out. The Spark engine also takes expressions.")
         if kind == "pattern!" and self.scope.context.is_rule:
             for part in node.find_all(exp.Literal):
                 written = self.scope.context.text[slice(*span(part) or (0, 0))]
@@ -84,7 +84,9 @@ class Call:
         node = self.nodes[position]
         if not isinstance(node, exp.Lambda) or len(node.expressions) > len(kinds):
             raise SqlError(f"{self.name} needs a function of the elements, as in x -> x > 0.")
-        names = [self.scope.context.alias() for _ in kinds]
+        # Named by how many are nested, so that one written twice, as in SELECT and GROUP BY, is the same SQL.
+        depth = sum(1 for _ in node.find_all(exp.Lambda))
+        names = [f"each{depth}_{n}" for n in range(len(kinds))]
         variables = {
             given.name.lower(): Value(Sql(name, type=kind))
             for given, name, kind in zip(node.expressions, names, kinds, strict=False)
@@ -101,6 +103,8 @@ class Call:
 def _converted(value: Value, kind: str) -> Value:
     if kind == "any":
         return value
+    if kind == "string" and value.type == types.BINARY:
+        raise SqlError("on DuckDB this must be text, not binary. Write cast(value AS string).")
     if kind == "boolean":
         return condition(value)
     if kind == "number":

@@ -1,22 +1,21 @@
 """Functions of text."""
 
-import re
+from collections.abc import Callable
+from functools import cache
+
+from sqlglot import exp
 
 from workbench.core import types
 from workbench.core.errors import SqlError
 from workbench.core.types import INT, STRING
 from workbench.sparksql.casts import cast
 from workbench.sparksql.compare import alike
-from workbench.sparksql.functions.numbers import rounded
 from workbench.sparksql.functions.registry import Call, define, function, special, unless_null
-from workbench.sparksql.tree import Literal, Sql, expr, holds, listed, literal, plain_cast, when
+from workbench.sparksql.tree import Literal, Sql, expr, holds, listed, literal, matches, plain_cast, when
 from workbench.sparksql.values import Value, derived
 
 SPACE, NOTHING, ONE = literal(" "), literal(""), literal(1)
 
-define("length len char_length character_length", "string -> int", "length({})")
-define("octet_length", "string -> int", "strlen({})")
-define("bit_length", "string -> int", "8 * strlen({})")
 define("instr", "string string -> int", "instr({}, {})")
 define("contains", "string string -> boolean", "contains({}, {})")
 define("startswith", "string string -> boolean", "starts_with({}, {})")
@@ -57,12 +56,37 @@ define(
 )
 
 
+@special("length len char_length character_length octet_length bit_length")
+def _length(call: Call) -> Value:
+    (value,) = call.values(1, 1)
+    count = "octet_length" if value.type == types.BINARY else "strlen" if call.name[:3] in ("oct", "bit") else "length"
+    value = value if value.type == types.BINARY else value.to(STRING)
+    size = expr(INT, f"{'8 * ' * (call.name == 'bit_length')}{count}({{}})", value.sql)
+    return derived(plain_cast(size, INT), value, strict=True)
+
+
+@cache
+def _spellings(change: Callable[[str], str]) -> tuple[str, str]:
+    """The letters for which DuckDB's upper is no use, such as ß, and what each becomes, between spaces."""
+    letters = [
+        c
+        for c in map(chr, [*range(128, 0x2200), *range(0xFB00, 0xFB18)])
+        if len(c.upper()) > 1 or change(c) != c.upper()
+    ]
+    return "".join(letters), " ".join(map(change, letters))
+
+
+def _recased(letter: Sql, change: Callable[[str], str]) -> Sql:
+    template = "coalesce(string_split({2}, ' ')[nullif(instr({1}, nullif({0}, '')), 0)], upper({0}))"
+    return expr(STRING, template, letter, *_spellings(change))
+
+
 @function("upper ucase", "string")
 def upper(text: Sql) -> Sql:
-    spelt = text
-    for letter in "ßﬀﬁﬂﬃﬄﬅﬆŉǰΐΰ":  # Java spells these out, where DuckDB keeps one character
-        spelt = expr(STRING, "replace({}, {}, {})", spelt, letter, letter.upper())
-    return expr(STRING, "upper({})", when(_is_ascii(text), text, spelt))
+    letter = _recased(Sql("letter", type=STRING), str.upper)
+    spelt = expr(STRING, "array_to_string(list_transform(string_split({}, ''), lambda letter: {}), '')", text, letter)
+    odd = holds("NOT {} AND regexp_matches({}, {})", _is_ascii(text), text, f"[{_spellings(str.upper)[0]}]")
+    return when(odd, spelt, expr(STRING, "upper({})", text))
 
 
 @function("lower lcase", "string")
@@ -78,9 +102,9 @@ def _is_ascii(text: Sql) -> Sql:
 @function("initcap", "string")
 def _initcap(text: Sql) -> Sql:
     word = Sql("word", type=STRING)
-    first = upper(expr(STRING, "left({}, 1)", word))
-    title = expr(STRING, "left({0}, 1) || lower(substr({0}, 2)) || substr({1}, 2)", first, word)
-    words = expr(STRING, "list_transform(string_split({}, ' '), lambda word: {})", lower(text), title)
+    rest = expr(STRING, "substr({}, if(starts_with({}, 'İ'), 3, 2))", lower(word), word)  # İ becomes two characters
+    title = expr(STRING, "{} || {}", _recased(expr(STRING, "left({}, 1)", word), str.title), rest)
+    words = expr(STRING, "list_transform(string_split({}, ' '), lambda word: {})", text, title)
     return expr(STRING, "array_to_string({}, ' ')", words)
 
 
@@ -146,7 +170,9 @@ def _reverse(value: Sql) -> Sql:
 
 @special("concat")
 def _concat(call: Call) -> Value:
-    values = call.values(1)
+    values = call.values(0) or [Value(NOTHING)]
+    if all(value.type == types.BINARY for value in values):
+        return derived(listed((value.sql for value in values), " || ").as_type(types.BINARY), *values, strict=True)
     if all(value.type.name == "array" for value in values):
         parts = [value.sql for value in alike(values)]
         return derived(unless_null(expr(parts[0].type, "list_concat({})", listed(parts)), *parts), *values)
@@ -173,11 +199,19 @@ def _elt(position: Sql, *options: Sql) -> Sql:
     return expr(STRING, "CASE WHEN {0} > 0 THEN [{1}][{0}] END", position, listed(options))
 
 
-@function("mask", "string")
-def _mask(text: Sql) -> Sql:
-    for pattern, mark in ((r"\p{Lu}", "X"), (r"\p{Ll}", "x"), (r"\p{Nd}", "n")):
-        text = expr(STRING, "regexp_replace({}, {}, {}, 'g')", text, pattern, mark)
-    return text
+@special("mask")
+def _mask(call: Call) -> Value:
+    call.expect(1, 5)
+    text = call.argument(call.nodes[0], "string")
+    marks = [None if isinstance(node, exp.Null) else call.argument(node, "text!") for node in call.nodes[1:]]
+    if any(mark is not None and len(mark) != 1 for mark in marks):
+        raise SqlError("mask takes one character, or NULL, for each of capitals, small letters, digits and the rest.")
+    letter = Sql("letter", type=STRING)
+    *shown, other = (letter if mark is None else literal(mark) for mark in marks + ["X", "x", "n", None][len(marks) :])
+    for kind, mark in zip(("Lu", "Ll", "Nd"), shown, strict=True):
+        other = when(matches(letter, rf"\p{{{kind}}}"), mark, other)
+    letters = expr(STRING, "list_transform(regexp_extract_all({}, '(?s).'), lambda letter: {})", text, other)
+    return call.result(unless_null(expr(STRING, "coalesce(array_to_string({}, ''), '')", letters), text))
 
 
 @function("levenshtein", "string string int?")
@@ -203,45 +237,3 @@ def _soundex(text: Sql) -> Sql:
     )
     coded = expr(STRING, "upper(left({}, 1)) || rpad(replace(substr({}, 2), '0', ''), 3, '0')", text, codes)
     return when(holds("regexp_matches({}, '^[A-Za-z]')", text), coded, text)
-
-
-@function("format_number", "number int!")
-def _format_number(number: Sql, places: int) -> Sql:
-    if not 0 <= places <= 18:
-        raise SqlError("format_number takes 0 to 18 decimal places on DuckDB.")
-    if number.type.is_floating:
-        template = "CASE WHEN isnan({0}) THEN 'NaN' ELSE replace(format({1}, {0}), 'inf', '∞') END"
-        return expr(STRING, template, number, f"{{:,.{places}f}}")
-    digits = cast(
-        plain_cast(rounded(expr(number.type, "abs({})", number), places, even=True), types.decimal(38, places)), STRING
-    )
-    whole = expr(STRING, "format('{{:,}}', CAST(split_part({}, '.', 1) AS HUGEINT))", digits)
-    return expr(STRING, r"if({} < 0, '-', '') || {} || regexp_extract({}, '\..*')", number, whole, digits)
-
-
-@special("format_string printf")
-def _format_string(call: Call) -> Value:
-    call.expect(1, None)
-    nodes, parts = iter(call.nodes[1:]), list[Sql]()
-    for found in re.finditer(r"%([-0]?)(\d*)(?:\.(\d+))?(.?)|[^%]+", call.argument(call.nodes[0], "text!")):
-        flag, width, places, letter = found.groups()
-        if letter in (None, "%"):
-            parts.append(literal(letter or found[0]))
-            continue
-        node = next(nodes, None)
-        if node is None or letter not in ("s", "d", "f") or (places and letter != "f"):
-            raise SqlError("On DuckDB format_string knows %s, %d and %.2f, with a width, and needs a value for each.")
-        value = call.argument(node, {"s": "string", "d": "bigint", "f": "number"}[letter])
-        if letter == "f":
-            value = cast(value, types.decimal(38, int(places or 6)))
-        text = expr(STRING, "coalesce({}, {})", cast(value, STRING), "null"[: int(places or 4)])
-        gap = expr(
-            STRING,
-            "repeat({}, {} - length({}))",
-            when(holds("{} IS NULL", value), SPACE, literal("0" if flag == "0" else " ")),
-            int(width or 0),
-            text,
-        )
-        zeros = r"CASE WHEN {0} LIKE '-%' THEN '-' || {1} || substr({0}, 2) ELSE {1} || {0} END"
-        parts.append(expr(STRING, {"-": "{0} || {1}", "0": zeros, "": "{1} || {0}"}[flag], text, gap))
-    return call.result(listed(parts or [NOTHING], " || ").as_type(STRING))
