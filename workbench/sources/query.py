@@ -5,17 +5,17 @@ from typing import Any
 
 from workbench.core.clock import Clock
 from workbench.core.table import Column, GivenTables, Note, Tables, distinct_names
-from workbench.core.types import DAYS, STRING
+from workbench.core.types import STRING
 from workbench.engines import duck, spool
 from workbench.sources.propose import reading_notes
 from workbench.sources.read import read
 from workbench.sources.table import Table
-from workbench.sparksql.casts import interval_size
+from workbench.sparksql.arithmetic import with_whole_days
 from workbench.sparksql.relations import order_by
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import translate_query
-from workbench.sparksql.tree import Sql, clause, expr, listed
+from workbench.sparksql.tree import Sql, clause, listed
 
 
 def sql(query: str, /, *, timezone: str = "UTC", **tables: Any) -> Table:
@@ -37,7 +37,8 @@ def run_query(query: str, tables: Tables, clock: Clock) -> Table:
         else:
             text = value.typed or value.junk
             columns.append(Column(name, value.type, at, at + 1 if text else None, unreadable=doubtful))
-            parts += [_storable(value.sql), text] if text else [_storable(value.sql)]
+            stored_value = with_whole_days(value.sql)  # Arrow's nanoseconds end at 292 years
+            parts += [stored_value, text] if text else [stored_value]
     select = clause(
         "SELECT {} FROM {} {}", listed(parts), rows.item, order_by(rows.order if context.reorders_rows else ())
     )
@@ -50,14 +51,6 @@ def run_query(query: str, tables: Tables, clock: Clock) -> Table:
     if context.skipped:
         notes.append(Note("unreadable", "Sums, averages and other aggregates leave out unreadable cells."))
     return replace(table, notes=(*(replace(note, rows=()) for note in notes), *reading_notes(table)))
-
-
-def _storable(value: Sql) -> Sql:
-    """Arrow counts an interval's time in nanoseconds, which end at 292 years, so whole days are held apart."""
-    if value.type.name != "interval":
-        return value
-    template = "to_days(CAST({0} // {1} AS INT)) + to_microseconds({0} % {1})"
-    return expr(value.type, template, interval_size(value), DAYS.scale)
 
 
 def _counted(table: Table) -> Table:

@@ -116,6 +116,14 @@ def quotient(a: Sql, b: Sql, kind: Type) -> Sql:
     return plain_try_cast(expr(kind, "{} * {}", plain_cast(units, decimal(MAX_DIGITS, 0)), unit), kind)
 
 
+def with_whole_days(interval: Sql) -> Sql:
+    """The same length, as days and a rest. A day keeps the time of day when the clocks change."""
+    if interval.type.name != "interval":
+        return interval
+    template = "to_days(CAST({0} // {1} AS INT)) + to_microseconds({0} % {1})"
+    return expr(interval.type, template, interval_size(interval), types.DAYS.scale)
+
+
 def _with_time(op: str, a: Sql, b: Sql) -> Sql:
     if (op == "+" and b.type.is_temporal) or (op in "+*" and b.type.is_interval and a.type.is_number):
         a, b = b, a
@@ -127,13 +135,13 @@ def _with_time(op: str, a: Sql, b: Sql) -> Sql:
     if op in "+-" and y.is_interval and (x.is_temporal or x == STRING):
         if x == STRING:
             return cast(_with_time(op, cast(a, TIMESTAMP), b), STRING)
-        moved = expr(x, f"{{}} {op} {{}}", a, b)
+        moved = expr(x, f"{{}} {op} {{}}", a, with_whole_days(b) if x == TIMESTAMP_TZ else b)
         return plain_cast(moved, TIMESTAMP if x == DATE and y.name == "interval" and y != types.DAYS else x)
     if op == "-" and all(kind.is_temporal or kind == STRING for kind in (x, y)):
         if {x, y} <= {DATE, STRING}:
             return expr(types.DAYS, "to_days(CAST({} - {} AS INT))", cast(a, DATE), cast(b, DATE))
-        kind = TIMESTAMP_TZ if x == y == TIMESTAMP_TZ else TIMESTAMP
-        return expr(types.DURATION, "to_microseconds(epoch_us({}) - epoch_us({}))", cast(a, kind), cast(b, kind))
+        clocks = cast(a, TIMESTAMP), cast(b, TIMESTAMP)  # Spark ignores a change of the clocks between the two
+        return expr(types.DURATION, "to_microseconds(epoch_us({}) - epoch_us({}))", *clocks)
     if op in "+-" and x.is_interval and x.name == y.name:
         return expr(common_type([x, y]), f"{{}} {op} {{}}", a, b)
     if op == "/" and x.is_interval and x.name == y.name:

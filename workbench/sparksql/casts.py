@@ -160,7 +160,7 @@ def _to_number(value: Sql, to: Type, trying: bool) -> Sql:
     kind = value.type
     if kind in (TIMESTAMP, TIMESTAMP_TZ):
         seconds = expr(types.decimal(26, 6), "epoch_us({}) * 0.000001", plain_cast(value, TIMESTAMP_TZ))
-        return _to_number(expr(seconds.type, "floor({})", seconds) if to.is_integer else seconds, to, trying)
+        return _to_number(expr(seconds.type, "floor({})", seconds) if to.is_integer else seconds, to, True)
     if kind.is_interval and to.is_integer:
         return plain_cast(expr(BIGINT, "{} // {}", interval_size(value), kind.scale), to)
     if not (kind.is_number or kind == BOOLEAN):

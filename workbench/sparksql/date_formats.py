@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from itertools import groupby
 
 from workbench.core.errors import SqlError
 from workbench.core.types import BIGINT, STRING, TIMESTAMP, TIMESTAMP_TZ
-from workbench.sparksql.tree import Sql, expr, first_of, holds, listed, literal, matches, plain_cast, when
+from workbench.sparksql.tree import Sql, expr, first_of, holds, listed, literal, matches, not_null, plain_cast, when
 
 _MONTHS = "january february march april may june july august september october november december".split()
 SHORT_MONTHS = f"(?i:{'|'.join(month[:3] for month in _MONTHS)})"
@@ -22,9 +23,10 @@ _FIELDS = {
     "m": (_ONE_OR_TWO, "%-M"), "mm": (_TWO, "%M"), "s": (_ONE_OR_TWO, "%-S"), "ss": (_TWO, "%S"),
     "a": ("(?i:am|pm)", "%p"),
 }  # fmt: skip
+_OFFSET = r"[+-]((0\d|1[0-7]){0}[0-5]\d|18{0}00)"
 _OFFSETS = {
-    "X": r"(Z|[+-]\d\d(\d\d)?)", "XX": r"(Z|[+-]\d{4})", "XXX": r"(Z|[+-]\d\d:\d\d)", "Z": r"[+-]\d{4}",
-    "xx": r"[+-]\d{4}", "xxx": r"[+-]\d\d:\d\d",
+    "X": rf"(Z|[+-](0\d|1[0-8])|{_OFFSET.format('')})", "XX": f"(Z|{_OFFSET.format('')})", "Z": _OFFSET.format(""),
+    "XXX": f"(Z|{_OFFSET.format(':')})", "xx": _OFFSET.format(""), "xxx": _OFFSET.format(":"),
 }  # fmt: skip
 _WRITTEN_ONLY = {
     "E": "%a", "EE": "%a", "EEE": "%a", "EEEE": "%A", "L": "%-m", "LL": "%m", "LLL": "%b", "LLLL": "%B",
@@ -63,7 +65,15 @@ def _unknown(pattern: str, letters: str) -> SqlError:
 
 def compiled(pattern: str) -> Format:
     shape, codes, letters = "", "", set()
+    after_digits = False
     for is_field, text in _pieces(pattern):
+        digits = is_field and (text[0] == "S" or (text in _FIELDS and _FIELDS[text][0].startswith("\\d")))
+        if after_digits and digits and (len(text) == 1 or text[0] == "S"):
+            raise SqlError(
+                f"Spark cannot tell where {text} starts in the date pattern '{pattern}'. "
+                "Right after another number, use a fixed width such as MM or dd."
+            )
+        after_digits = digits
         if not is_field:
             piece = f"(?i:{re.escape(text)})".replace("\\ ", " "), text.replace("%", "%%")
         elif text in _FIELDS:
@@ -114,9 +124,7 @@ def _read(text: Sql, form: Format) -> Sql:
 
 
 def write_timestamp(moment: Sql, pattern: str) -> Sql:
-    def part(is_field: bool, text: str) -> Sql:
-        if not is_field:
-            return literal(text)
+    def part(text: str) -> Sql:
         if text[0] == "S" and len(text) <= 9:
             return expr(STRING, "rpad(strftime({}, '%f'), {}, '0')", moment, len(text))
         if text in _NUMBERS:
@@ -125,12 +133,20 @@ def write_timestamp(moment: Sql, pattern: str) -> Sql:
             return expr(STRING, "'Q' || quarter({})", moment)
         if text in _OFFSETS and text != "X":
             return _written_offset(moment, text)
-        if text not in _FIELDS and text not in _WRITTEN_ONLY:
-            raise _unknown(pattern, text)
-        return expr(STRING, "strftime({}, {})", moment, _WRITTEN_ONLY.get(text) or _FIELDS[text][1])
+        raise _unknown(pattern, text)
 
-    parts = [part(*piece) for piece in _pieces(pattern)] or [literal("")]
-    return when(Sql("{} IS NOT NULL", (moment,)), listed(parts, " || ").as_type(STRING))
+    def code(is_field: bool, text: str) -> str | Sql:
+        if not is_field:
+            return text.replace("%", "%%")
+        return _WRITTEN_ONLY.get(text) or (_FIELDS[text][1] if text in _FIELDS and text not in _NUMBERS else part(text))
+
+    parts: list[Sql] = []
+    for plain, run in groupby((code(*piece) for piece in _pieces(pattern)), key=lambda piece: isinstance(piece, str)):
+        if plain:  # one strftime for each run, since it is slow
+            parts.append(expr(STRING, "strftime({}, {})", moment, "".join(map(str, run))))
+        else:
+            parts += [piece for piece in run if isinstance(piece, Sql)]
+    return listed(parts or [when(not_null(moment), literal(""))], " || ").as_type(STRING)
 
 
 def _written_offset(moment: Sql, letters: str) -> Sql:

@@ -52,6 +52,9 @@ def _with_joins(rows: Rows, node: exp.Expr, scope: Scope, query: QueryTranslator
         if isinstance(lateral := join.this, exp.Lateral) and isinstance(lateral.this, exp.Subquery):
             inner = query(lateral.this, replace(scope, outer=replace(scope, fields=rows.fields)))
             right = _opened(inner, lateral, scope, lateral.alias)
+        elif isinstance(lateral, exp.Lateral) and lateral.this.name.lower() in EXPLODES and not join.args.get("on"):
+            rows = exploded(rows, lateral.this, lateral.alias_column_names, scope, lateral.alias, outer=bool(join.side))
+            continue
         else:
             right = _item(join.this, scope, query)
         rows = _joined(rows, right, join, scope)
@@ -63,8 +66,12 @@ def _item(node: exp.Expr, scope: Scope, query: QueryTranslator) -> Rows:
     if node.args.get("pivots"):
         source = node.copy()
         pivot = source.args["pivots"].pop()
-        plain = spelt_out(pivot, source, query(everything_in(source), scope).names)
-        return _opened(query(plain, scope), pivot, scope, pivot.alias)
+        names = query(everything_in(source), scope).names
+        result = query(spelt_out(pivot, source, names), scope)
+        # Spark has a quicker way for numbers, which leaves empty cells NULL.
+        if not pivot.unpivot and all(value.type.is_number for value in result.values[-len(pivot.expressions) :]):
+            result = query(spelt_out(pivot, source, names, blanks=True), scope)
+        return _opened(result, pivot, scope, pivot.alias)
     understood(node, "this", "db", "catalog", "alias", "expressions")
     if isinstance(node, exp.Subquery) and node.this.args.get("joins") and not isinstance(node.this, exp.Select):
         understood(node, "this")

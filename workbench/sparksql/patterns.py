@@ -18,7 +18,7 @@ from workbench.sparksql.character_sets import (
     written,
 )
 
-_LINE_END = r"\r\n|[\n\r\x{85}\x{2028}\x{2029}]"
+_END = r"(\r\n|[\n\r\x{85}\x{2028}\x{2029}])??\z"
 _NOT_AT_END = r"[^\n\r\x{85}\x{2028}\x{2029}]|(?:\r\n|[\n\x{85}\x{2028}\x{2029}])(?s:.)|\r[^\n]"
 _NOT_IN_A_WORD = r"[^\pL\p{Nd}\p{Mn}_]"
 _CONTROLS = {"t": 9, "n": 10, "r": 13, "f": 12, "a": 7, "e": 27}
@@ -38,6 +38,8 @@ class Pattern:
     ends_inside_group: bool
     matches_nothing: bool
     """Whether it can match zero characters, where the two differ on how to go on searching."""
+    splits_line_end: bool
+    """Whether it could take the \\r of a final \\r\\n and leave the \\n to `$`, which Java does not allow."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class _Reader:
         self.text, self.at, self.once = text, 0, once
         self.flags: set[str] = set()
         self.groups, self.line_ends, self.leads = [0], list[int](), list[int]()
-        self.count, self.looks = 0, 0
+        self.count, self.looks, self.takes_return = 0, 0, False
         self.depth, self.ends_inside_group = 0, False
         self.asides: list[tuple[str, bool]] | None = None
         """If a yes or no is all that is asked: lookaheads at a known place, as patterns of their own."""
@@ -127,7 +129,7 @@ class _Reader:
                 continue
             else:
                 piece = self.repeated()
-            if ended and piece.text:
+            if ended and piece.text and (piece.text != _END or self.looks):
                 raise refused("more after $ or after a lookahead")
             pieces += [piece] if piece.text else []
         whole = _in_a_row(pieces)
@@ -163,7 +165,7 @@ class _Reader:
             if behind and (not piece.fixed or self.looks > looks):
                 raise refused("a lookbehind of varying length")
             return _Piece(f"({piece.text})")
-        if not self.match(r"(?=(\[[^\[\]]+\]|\\[^bBAzZRQ]|[^\\.^$()|\[])\))"):
+        if not self.match(r"(?=(\[[^\[\]]+\]|\\[pP]\{\w+\}|\\[^bBAzZRQ]|[^\\.^$()|\[])\))"):
             raise refused("a negative lookahead or lookbehind of more than one character")
         chars = self.bracket() if self.take("[") else self.character()
         self.take(")")
@@ -194,7 +196,7 @@ class _Reader:
             return _Piece("^")
         if self.take("$", r"\Z"):
             self.next_group(self.line_ends)
-            return _Piece(rf"({_LINE_END})??\z", fixed=False)
+            return _Piece(_END, fixed=False)
         if edge := self.take(r"\z", r"\b", r"\B"):
             return _Piece(edge)
         if self.take(r"\R"):
@@ -208,6 +210,7 @@ class _Reader:
         return self.one_of(self.bracket() if self.take("[") else self.character())
 
     def one_of(self, chars: Characters) -> _Piece:
+        self.takes_return |= bool(chars.classes) or bool(overlap(chars.ranges, [(13, 13)])) != chars.negated
         return _Piece(self.cased(chars), 1, True, chars.is_word, chars.is_word)
 
     def group(self) -> _Piece:
@@ -296,7 +299,13 @@ def _finish(reader: _Reader) -> Pattern:
     if reader.at < len(reader.text):
         raise _invalid("a ) has no (")
     groups, ends, leads = tuple(reader.groups), tuple(reader.line_ends), tuple(reader.leads)
-    return Pattern(whole.text, groups, ends, leads, reader.ends_inside_group, whole.least == 0)
+    splits = reader.takes_return and _END in whole.text
+    return Pattern(whole.text, groups, ends, leads, reader.ends_inside_group, whole.least == 0, splits)
+
+
+def at_windows_line_end(re2: str) -> str:
+    """The same pattern, for text that is known to end in \\r\\n."""
+    return re2.replace(_END, r"(\r\n)??\z")
 
 
 def translate(java: str, *, once: bool = False) -> Pattern:
@@ -307,9 +316,8 @@ def translate(java: str, *, once: bool = False) -> Pattern:
     return pattern
 
 
-def requirements(java: str) -> list[tuple[str, bool]]:
-    """RE2 patterns that must (True) or must not be found."""
+def requirements(java: str) -> tuple[Pattern, list[tuple[str, bool]]]:
+    """The pattern to find, and RE2 patterns that must (True) or must not be found as well."""
     reader = _Reader(java, once=True)
-    reader.asides = found = list[tuple[str, bool]]()
-    rest = _finish(reader).re2
-    return [*found, (rest, True)]
+    reader.asides = asides = list[tuple[str, bool]]()
+    return _finish(reader), asides

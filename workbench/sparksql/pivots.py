@@ -24,8 +24,11 @@ def _named(value: exp.Expr, name: str) -> exp.Expr:
     return exp.Alias(this=value, alias=exp.to_identifier(name, quoted=True))
 
 
-def spelt_out(pivot: exp.Pivot, source: exp.Expr, names: list[str]) -> exp.Expr:
-    """`names` are the columns of `source`. Those that the pivot does not mention are carried along."""
+def spelt_out(pivot: exp.Pivot, source: exp.Expr, names: list[str], *, blanks: bool = False) -> exp.Expr:
+    """`names` are the columns of `source`. Those that the pivot does not mention are carried along.
+
+    With `blanks`, a cell that has no rows is NULL, even if it is a count.
+    """
     understood(pivot, "expressions", "fields", "unpivot", "include_nulls", "alias", *_NAMING)
     choice = pivot.fields[0]
     if len(pivot.fields) > 1 or not choice.expressions or pivot.find(exp.Tuple):
@@ -39,21 +42,21 @@ def spelt_out(pivot: exp.Pivot, source: exp.Expr, names: list[str]) -> exp.Expr:
     for value, label in options:
         for aggregate in pivot.expressions:
             name = f"{label}_{result_name(aggregate)}" if len(pivot.expressions) > 1 else label
-            results.append(_named(_cell(aggregate.unalias(), choice.this, value), name))
+            results.append(_named(_cell(aggregate.unalias(), choice.this, value, blanks), name))
     group = exp.Group(expressions=[column.copy() for column in kept]) if kept else None
     return _select(kept + results, source, group=group)
 
 
-def _cell(aggregate: exp.Expr, key: exp.Expr, value: exp.Expr) -> exp.Expr:
+def _cell(aggregate: exp.Expr, key: exp.Expr, value: exp.Expr, blanks: bool) -> exp.Expr:
     def among_its_rows(call: exp.Expr) -> exp.Expr:
         return exp.Filter(
             this=call, expression=exp.Where(this=exp.NullSafeEQ(this=key.copy(), expression=value.copy()))
         )
 
     result = aggregate.transform(lambda node: among_its_rows(node.copy()) if is_aggregate(node) else node)
-    if aggregate.name.lower().startswith("collect"):
+    if not blanks:
         return result
-    rows = among_its_rows(exp.Anonymous(this="count", expressions=[exp.Star()]))  # without any, even a count is NULL
+    rows = among_its_rows(exp.Anonymous(this="count", expressions=[exp.Star()]))
     return exp.Case(ifs=[exp.If(this=exp.GT(this=rows, expression=exp.Literal.number(0)), true=result)])
 
 

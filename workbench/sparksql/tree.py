@@ -145,6 +145,15 @@ def matches(text: Sql, pattern: str) -> Sql:
     return holds("regexp_full_match({}, {})", text, pattern)
 
 
+def joined(texts: Sql, between: Sql) -> Sql:
+    """The elements that are not NULL, as one text. NULL if there are none."""
+    if isinstance(between, Literal):
+        return expr(types.STRING, "list_aggr({}, 'string_agg', {})", texts, between)
+    # DuckDB's own takes only a fixed separator.
+    spaced = expr(texts.type, "list_transform({}, lambda text: {} || text)", texts, between)
+    return expr(types.STRING, "substr(list_aggr({}, 'string_agg', ''), length({}) + 1)", spaced, between)
+
+
 def duckdb_type(kind: Type) -> str:
     if kind.name == "array":
         return f"{duckdb_type(kind.items[0])}[]"

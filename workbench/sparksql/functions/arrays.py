@@ -10,7 +10,7 @@ from workbench.sparksql.compare import alike, condition, sortable
 from workbench.sparksql.dispatch import translate
 from workbench.sparksql.functions.registry import Call, define, function, special, unless_null
 from workbench.sparksql.operators import item
-from workbench.sparksql.tree import Sql, clause, expr, holds, identifier, listed, literal, plain_cast, when
+from workbench.sparksql.tree import Sql, clause, expr, holds, identifier, joined, listed, literal, plain_cast, when
 from workbench.sparksql.values import Value, derived
 
 _IS_IN = "list_position({}, {}) IS NOT NULL"  # unlike list_contains, it also finds NULL
@@ -151,7 +151,7 @@ def _join(array: Sql, between: Sql, for_blanks: Sql | None = None) -> Sql:
     texts = cast(array, array_of(STRING))
     if for_blanks is not None:
         texts = expr(texts.type, "list_transform({}, lambda item: coalesce(item, {}))", texts, for_blanks)
-    return unless_null(expr(STRING, "coalesce(array_to_string({}, {}), '')", texts, between), array, between)
+    return unless_null(expr(STRING, "coalesce({}, '')", joined(texts, between)), array, between, for_blanks or between)
 
 
 @function("flatten", "array")
@@ -224,9 +224,8 @@ def _sets(call: Call) -> Value:
     a, b = (widen(array, kind) for array in given)
     if call.name == "arrays_overlap":
         unknown = "len({0}) > 0 AND len({1}) > 0 AND list_count({0}) + list_count({1}) < len({0}) + len({1})"
-        return call.result(
-            holds(f"CASE WHEN list_has_any({{0}}, {{1}}) THEN TRUE WHEN NOT ({unknown}) THEN FALSE END", a, b)
-        )
+        found = holds(f"CASE WHEN list_has_any({{0}}, {{1}}) THEN TRUE WHEN NOT ({unknown}) THEN FALSE END", a, b)
+        return call.result(unless_null(found, a, b))
     whole = expr(kind, "list_concat({}, {})", a, b) if call.name == "array_union" else a
     inside = holds(_IS_IN, b, Sql("item"))
     wanted = {"array_union": literal(True), "array_intersect": inside, "array_except": holds("NOT {}", inside)}

@@ -12,7 +12,7 @@ from workbench.sparksql.date_formats import read_timestamp, write_timestamp
 from workbench.sparksql.functions.numbers import rounded
 from workbench.sparksql.functions.registry import Call, define, function, special
 from workbench.sparksql.operators import MICROSECONDS, MONTHS, converted, without_zone
-from workbench.sparksql.tree import Sql, expr, holds, literal, plain_cast, plain_try_cast, when
+from workbench.sparksql.tree import Sql, expr, holds, literal, plain_cast, when
 from workbench.sparksql.values import Value
 
 _SECONDS_FORMAT = "yyyy-MM-dd HH:mm:ss"
@@ -126,9 +126,10 @@ function("date_format", "timestamp text!")(write_timestamp)
 
 @function("make_date", "int int int")
 def _make_date(year: Sql, month: Sql, day: Sql) -> Sql:
-    return plain_try_cast(
-        expr(STRING, "lpad(CAST({} AS VARCHAR), 7, '0') || '-' || {} || '-' || {}", year, month, day), DATE
-    )
+    real = holds("abs(CAST({} AS BIGINT)) < 5000000 AND {} BETWEEN 1 AND 12", year, month)
+    first = expr(DATE, "make_date({}, {}, 1)", year, month)
+    fits = holds("{} BETWEEN 1 AND day(last_day({}))", day, first)
+    return when(real, when(fits, expr(DATE, "{} + CAST({} - 1 AS INT)", first, day)))
 
 
 @function("make_timestamp try_make_timestamp", "int int int int int double")
@@ -151,9 +152,12 @@ def _add(call: Call) -> Value:
     if len(call.nodes) == 2:
         return call.result(expr(DATE, "{} + CAST({} AS INT)", *call.arguments("date int")))
     call.expect(3, 3)
-    unit, count, moment = _unit(call), call.argument(call.nodes[1], "bigint"), call.argument(call.nodes[2], "timestamp")
+    unit, count = _unit(call), call.argument(call.nodes[1], "bigint")
+    moment = call.argument(call.nodes[2], "any")
+    if moment.type != TIMESTAMP_TZ or unit in (*MONTHS, "WEEK", "DAY"):  # hours pass evenly when the clocks change
+        moment = call.argument(call.nodes[2], "timestamp")
     step = "to_months(CAST({} * {} AS INT))" if unit in MONTHS else "to_microseconds(CAST({} AS BIGINT) * {})"
-    return call.result(expr(TIMESTAMP, "{} + " + step, moment, count, (MONTHS | MICROSECONDS)[unit]))
+    return call.result(expr(moment.type, "{} + " + step, moment, count, (MONTHS | MICROSECONDS)[unit]))
 
 
 @special("datediff date_diff timestampdiff timediff")

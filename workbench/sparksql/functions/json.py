@@ -19,10 +19,14 @@ def is_json(text: Sql) -> Sql:
 
 
 def _document(text: Sql) -> Sql:
-    """Valid JSON, or NULL. Spark allows single quotes, and ignores what follows the last bracket."""
+    """Valid JSON, or NULL. Spark allows single quotes and bare line breaks, and ignores what follows the end."""
     cut = expr(STRING, r"regexp_extract({}, '(?s)^.*[\]}}]')", text)
     mended = expr(STRING, "regexp_replace({}, {}, {}, 'g')", cut, _JSON_TEXT + r"|'([^'\"\\]*)'", r'"\1\2"')
-    return when(is_json(text), text, when(is_json(mended), mended))
+    escaped = expr(STRING, "replace(replace(replace(piece, {}, '\\t'), {}, '\\n'), {}, '\\r')", "\t", "\n", "\r")
+    pieces = "list_transform(regexp_extract_all({}, {}), lambda piece: if(starts_with(piece, '\"'), {}, piece))"
+    mended = expr(STRING, f"array_to_string({pieces}, '')", mended, _JSON_TEXT + '|[^"]+|"', escaped)
+    checked = when(is_json(Sql("mended")), Sql("mended", type=STRING))
+    return when(is_json(text), text, expr(STRING, "list_transform([{}], lambda mended: {})[1]", mended, checked))
 
 
 @function("json_array_length", "string")

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from workbench.core.errors import SqlError
-from workbench.core.types import INT, STRING, array_of
+from workbench.core.types import BOOLEAN, INT, STRING, Type, array_of
 from workbench.sparksql import patterns
 from workbench.sparksql.compare import connect, negate
 from workbench.sparksql.dispatch import translates
@@ -49,10 +49,17 @@ def _like(call: Call) -> Value:
 
 @function("rlike regexp regexp_like", "string pattern!")
 def _rlike(text: Sql, java: str) -> Sql:
-    return all_of(
-        holds("regexp_matches({}, {})" if wanted else "NOT regexp_matches({}, {})", text, pattern)
-        for pattern, wanted in patterns.requirements(java)
-    )
+    pattern, asides = patterns.requirements(java)
+    tests = [holds(f"{'' if wanted else 'NOT '}regexp_matches({{}}, {{}})", text, re2) for re2, wanted in asides]
+    return all_of([*tests, _applied(BOOLEAN, "regexp_matches({}, {})", text, pattern)])
+
+
+def _applied(kind: Type, template: str, text: Sql, pattern: patterns.Pattern, *more: str | int) -> Sql:
+    usual = expr(kind, template, text, pattern.re2, *more)
+    if not pattern.splits_line_end:
+        return usual
+    rare = expr(kind, template, text, patterns.at_windows_line_end(pattern.re2), *more)
+    return when(holds("ends_with({}, {})", text, "\r\n"), rare, usual)
 
 
 def _matches_once(java: str) -> bool:
@@ -86,7 +93,7 @@ def _without_line_end(found: Sql, text: Sql, pattern: patterns.Pattern, group: i
     if group and pattern.ends_inside_group:
         raise SqlError("On DuckDB, put $ or a lookahead after the group that is extracted, not inside it.")
     for edge in () if group else pattern.line_ends + pattern.leads:
-        size = expr(INT, "length(regexp_extract({}, {}, {}))", text, pattern.re2, _numbered(edge))
+        size = _applied(INT, "length(regexp_extract({}, {}, {}))", text, pattern, _numbered(edge))
         template = "substr({0}, {1} + 1)" if edge in pattern.leads else "left({0}, length({0}) - {1})"
         found = expr(STRING, template, found, size)
     return found
@@ -95,7 +102,7 @@ def _without_line_end(found: Sql, text: Sql, pattern: patterns.Pattern, group: i
 @function("regexp_extract", "string pattern! int!?")
 def _extract(text: Sql, java: str, group: int = 1) -> Sql:
     pattern = patterns.translate(java, once=True)
-    found = expr(STRING, "regexp_extract({}, {}, {})", text, pattern.re2, _group(pattern, group))
+    found = _applied(STRING, "regexp_extract({}, {}, {})", text, pattern, _group(pattern, group))
     return _without_line_end(found, text, pattern, group)
 
 
@@ -109,7 +116,7 @@ def _extract_all(text: Sql, java: str, group: int = 1) -> Sql:
     pattern = _repeatable(java)
     if pattern.line_ends and (pattern.ends_inside_group or not group):
         raise SqlError("On DuckDB, regexp_extract_all needs \\\\z in place of $.")
-    found = expr(STRINGS, "regexp_extract_all({}, {}, {})", text, pattern.re2, _group(pattern, group))
+    found = _applied(STRINGS, "regexp_extract_all({}, {}, {})", text, pattern, _group(pattern, group))
     return expr(STRINGS, "list_transform({}, lambda found: coalesce(found, ''))", found)
 
 
@@ -150,7 +157,7 @@ def _replace(text: Sql, java: str, new: str, start: int = 1) -> Sql:
     rewrite = re.sub(r"(?s)\$(\d)|\\(.)|[$\\]", piece, new) + "".join(
         f"\\{_numbered(end)}" for end in pattern.line_ends
     )
-    return expr(STRING, "regexp_replace({}, {}, {}, 'g')", text, pattern.re2, rewrite)
+    return _applied(STRING, "regexp_replace({}, {}, {}, 'g')", text, pattern, rewrite)
 
 
 @function("split", "string pattern! int!?")

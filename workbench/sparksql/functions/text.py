@@ -11,7 +11,7 @@ from workbench.core.types import INT, STRING
 from workbench.sparksql.casts import cast
 from workbench.sparksql.compare import alike
 from workbench.sparksql.functions.registry import Call, define, function, special, unless_null
-from workbench.sparksql.tree import Literal, Sql, expr, holds, listed, literal, matches, plain_cast, when
+from workbench.sparksql.tree import Literal, Sql, expr, holds, joined, listed, literal, matches, plain_cast, when
 from workbench.sparksql.values import Value, derived
 
 SPACE, NOTHING, ONE = literal(" "), literal(""), literal(1)
@@ -39,13 +39,6 @@ define(
     "CASE WHEN {0} IS NULL OR {1} IS NULL OR {2} IS NULL THEN NULL "
     "WHEN {2} = 0 THEN error('split_part counts from 1, not from 0.') "
     "WHEN {1} = '' THEN if(abs({2}) = 1, {0}, '') ELSE split_part({0}, {1}, {2}) END",
-)
-define(
-    "substring_index",
-    "string string int -> string",
-    "CASE WHEN {1} = '' OR {2} = 0 THEN left({0}, 0) "
-    "WHEN {2} > 0 THEN array_to_string(list_slice(string_split({0}, {1}), 1, {2}), {1}) "
-    "WHEN {2} < 0 THEN array_to_string(list_slice(string_split({0}, {1}), {2}, -1), {1}) END",
 )
 define(
     "luhn_check",
@@ -113,7 +106,10 @@ def _trim(call: Call) -> Value:
     # DuckDB would also take no-break spaces off. With two arguments, all but btrim take the characters first.
     given = call.arguments("string string?")
     text, characters = [*(given if call.name == "btrim" else reversed(given)), SPACE][:2]
-    return call.result(expr(STRING, f"{call.name.removeprefix('b')}({{}}, {{}})", text, characters))
+    trimmed = expr(STRING, f"{call.name.removeprefix('b')}({{}}, {{}})", text, characters)
+    if characters == SPACE and not text.parts:  # trimming by a list of characters is slow, and seldom needed
+        trimmed = when(holds("starts_with({0}, ' ') OR ends_with({0}, ' ')", text), trimmed, text)
+    return call.result(trimmed)
 
 
 def _is_at_least(number: Sql, least: int) -> bool:
@@ -129,6 +125,14 @@ def _substring(text: Sql, start: Sql, length: Sql | None = None) -> Sql:
     skipped = expr(INT, template, start, text)
     piece = expr(STRING, "substr({0}, greatest({1}, 0) + 1, greatest({2} + least({1}, 0), 0))", text, skipped, length)
     return unless_null(piece, start, length)
+
+
+@function("substring_index", "string string int")
+def _substring_index(text: Sql, between: Sql, count: Sql) -> Sql:
+    template = "list_slice(string_split({0}, {1}), if({2} > 0, 1, {2}), if({2} > 0, {2}, -1))"
+    kept = joined(expr(types.array_of(STRING), template, text, between, count), between)
+    nothing = holds("{} = '' OR {} = 0", between, count)
+    return unless_null(when(nothing, expr(STRING, "left({}, 0)", text), kept), between, count)
 
 
 @function("overlay", "string string int int?")
@@ -185,12 +189,7 @@ def _concat(call: Call) -> Value:
 @special("concat_ws")
 def _concat_ws(call: Call) -> Value:
     between, *values = (v.to(types.array_of(STRING) if v.type.name == "array" else STRING) for v in call.values(2))
-    parts = [
-        value.sql
-        if value.type == STRING
-        else expr(STRING, "CASE WHEN list_count({0}) > 0 THEN array_to_string({0}, {1}) END", value.sql, between.sql)
-        for value in values
-    ]
+    parts = [value.sql if value.type == STRING else joined(value.sql, between.sql) for value in values]
     return derived(expr(STRING, "concat_ws({}, {})", between.sql, listed(parts)), between, *values)
 
 

@@ -15,13 +15,14 @@ def _offset(zone: Sql) -> Sql:
     return expr(
         types.DURATION,
         r"to_microseconds(epoch_us(TIMESTAMPTZ '2000-01-01 00:00:00+00') - epoch_us(CAST('2000-01-01 00:00:00' || "
-        r"regexp_replace(regexp_replace({}, '^[A-Z]*', ''), '^([+-])(\d)\b', '\10\2') AS TIMESTAMPTZ)))",
+        r"regexp_replace(coalesce(nullif(regexp_replace({}, '^[A-Z]*', ''), ''), '+0'), "
+        r"'^([+-])(\d)\b', '\10\2') AS TIMESTAMPTZ)))",
         zone,
     )
 
 
 def _is_offset(zone: Sql) -> Sql:
-    return holds(r"regexp_matches({}, '^(UTC|GMT|UT)?[+-]\d')", zone)
+    return holds(r"regexp_matches({}, '^(UTC|GMT|UT)?[+-]\d|^Z$')", zone)
 
 
 def _clock_in(zone: Sql, instant: Sql) -> Sql:
