@@ -51,7 +51,7 @@ def test_filters_and_sorting(result, parts, rows):
 
 def test_a_page_has_each_reason_and_unreadable_cell(result):
     page = Browser(result, Selection()).page(2, size=3)
-    assert (page.violations, page.unreadable, page.lines) == ([["R1"], [], ["R1", "R2"]], [(0, 1)], [4, 5, 6])
+    assert (page.violations, page.unreadable, page.lines) == ([[(0, "")], [], [(0, ""), (2, "")]], [(0, 1)], [4, 5, 6])
 
 
 def test_sorted_pages_join_up(monkeypatch):

@@ -1,13 +1,14 @@
 """The manual's examples run, and it leaves no command out."""
 
 import re
+import runpy
 import shlex
 import shutil
 
 import click
 import pytest
-
 from helpers import ROOT
+
 from workbench.cli import workbench
 from workbench.rules.files import load_rules
 
@@ -40,6 +41,11 @@ def test_yaml_examples_are_valid(text, file):
 def test_the_readmes_check_finds_the_samples_faults(cli):
     (line,) = re.findall(r"(?m)^workbench (check .*)", PAGES[0].read_text(encoding="utf-8"))
     assert cli(*shlex.split(line)).code == 3
+
+
+def test_the_catalogue_is_as_the_declarations_say():
+    written = runpy.run_path(ROOT / "docs" / "make_catalogue.py")["page"]()
+    assert (ROOT / "docs" / "catalogue.md").read_text(encoding="utf-8") == written, "run docs/make_catalogue.py"
 
 
 def test_every_command_is_in_the_reference():

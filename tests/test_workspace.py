@@ -208,3 +208,37 @@ def test_the_samples_have_faults_in_every_category(tmp_path):
     assert all(outcome.failed for result in results.values() for outcome in result.outcomes)
     assert {name for name, rows in results[first].failed_by_category().items() if rows} == set(CATEGORIES)
     assert len(home.rules(first)) == 9
+
+
+def test_a_rule_csv_brings_rules_and_not_the_way_its_table_was_read(home, file):
+    home.set_reading("sales.orders", skip_footer=1)
+    home.save_view(home.check("sales.orders"), "sales.checked")
+    home.import_table("orders.csv", "sales.again")
+    home.add_rules("sales.again", home.rule_csv("sales.checked"))
+    assert home.check("sales.again").table.rows == 6
+    before = [found.spec() for found in home.rules("sales.again")]
+    home.add_rules("sales.again", file(home.rule_csv("sales.checked").read_bytes(), "alone.csv"), replace=True)
+    assert [(r.kind, r.severity, r.thresholds) for r in home.rules("sales.again")] == [
+        (s["kind"], s.get("severity", "error"), s.get("thresholds", {})) for s in before
+    ]
+
+
+def test_a_refresh_keeps_the_views_own_tables_and_time_zone(home, file):
+    everyone = file("id\nC1\nC2\nC9\n", "everyone.csv")
+    home.save_view(home.check("sales.orders", tables={"customers": everyone}, timezone="Asia/Tokyo"), "sales.checked")
+    home.refresh_view("sales.checked")
+    result = home.view_result("sales.checked")
+    assert (result.outcome("R4").failed, result.clock.timezone) == (1, "Asia/Tokyo")
+
+
+def test_nothing_is_saved_over_what_it_was_made_from(home):
+    home.save_view(home.check("sales.orders"), "sales.first")
+    home.save_view(home.check("sales.first", [rule("true")]), "sales.second")
+    with pytest.raises(wb.WorkspaceError, match="made from"):
+        home.save_view(home.check("sales.second", [rule("true")]), "sales.first", replace=True)
+    for result in (
+        home.view_result("sales.second"),
+        wb.check(wb.sql("SELECT * FROM t LIMIT 1", t="orders.csv"), [rule("true")]),
+    ):
+        with pytest.raises(wb.WriteError, match="one of the inputs"):
+            result.save("orders.csv")

@@ -156,7 +156,7 @@ def test_the_whole_journey(serve, visit):
     expect(page.locator('[data-rule="R1"]')).to_contain_text("3 failed")
     press(page, "More")
     with page.expect_download() as download:
-        page.get_by_text("Download as CSV").click()
+        page.get_by_text("Download all rows as CSV").click()
     assert [row["DQ_Violations"] for row in csv_rows(download.value.path())] == ["0", "1", "1", "0", "0", "1"]
 
 

@@ -10,7 +10,7 @@ import click
 
 from workbench.cli import shared
 from workbench.cli.shared import say
-from workbench.core.words import percent
+from workbench.core.words import counted, listing, percent
 
 if TYPE_CHECKING:
     from workbench.rules.result import Result
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @click.option("--rules", "rules_file", metavar="FILE", help="YAML or a rule CSV. By default a workspace table's own.")
 @click.option("--table", "tables", metavar="NAME=DATA", multiple=True, help="Another table that the rules may read.")
 @click.option("--out", type=Path, metavar="FILE", help="Write every row with its flags: .parquet, .csv or .xlsx.")
+@click.option("--only", metavar="RULE_ID", help="Write to --out only this rule's failures, such as a query's rows.")
 @click.option("--exact", is_flag=True, help="In CSV, leave untouched even text that a spreadsheet would run.")
 @click.option("--stored", is_flag=True, help="Check a workspace table as it was imported, not as its source is now.")
 @click.option("--timezone", default="", metavar="NAME", help="Decides what today is. By default UTC.")
@@ -32,6 +33,7 @@ def check(
     rules_file: str | None,
     tables: tuple[str, ...],
     out: Path | None,
+    only: str | None,
     exact: bool,
     stored: bool,
     timezone: str,
@@ -45,6 +47,8 @@ def check(
     from workbench.sources.read import locate, table_name
     from workbench.targets.files import check_target
 
+    if only and not out:
+        raise click.UsageError("--only goes with --out.")
     if out:
         check_target(out, [Path(rules_file)] if rules_file else [])
     home = shared.workspace_table(data)
@@ -58,7 +62,7 @@ def check(
         result = home.check(data, rules, others, stored=stored, timezone=timezone)
     else:
         result = check_table(data, rules, others, timezone=timezone)
-    written = result.save(out, exact=exact) if out else []
+    written = result.save(out, exact=exact, rule=only) if out else []
     if as_json:
         shared.print_json(result.to_dict(written))
     else:
@@ -82,12 +86,17 @@ def report(result: Result) -> None:
     rows: list[list[object]] = [["Rule", "Status", "Passed", "Failed", "Blank", "Filtered", "Description"]]
     for o in result.outcomes:
         counts = [o.passed, o.failed, o.blank, o.filtered] if o.ran else [""] * 4
-        rows.append([o.rule.id, o.status, *counts, o.rule.wording[:70] + "…" * (len(o.rule.wording) > 70)])
+        rows.append([o.name, o.status, *counts, o.rule.wording[:70] + "…" * (len(o.rule.wording) > 70)])
     shared.say_table(rows)
     say("")
     for outcome in result.outcomes:
+        if outcome.value is not None and outcome.failed:
+            say(f"{outcome.name}: found {outcome.value}.")
+        if bad := [group for group in outcome.groups if group.status != "valid"]:
+            found = [f"{group.label} ({group.value or counted(group.failed, 'row')})" for group in bad]
+            say(f"{outcome.name}: fails for {listing(found)}.")
         if outcome.message:
-            say(f"{outcome.rule.id}: {outcome.message}")
+            say(f"{outcome.name}: {outcome.message}")
     shared.say_notes(result.notes)
     scores = [
         f"{name} {percent(score)}"

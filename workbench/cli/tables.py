@@ -75,6 +75,17 @@ def add(table: str, file: str, replace: bool, bad_rows: bool) -> None:
     say(f"Added {counted(len(added), 'rule')} to {table}: {listing([rule.id for rule in added])}.")
 
 
+@rules.command()
+@click.argument("table", metavar="SCHEMA.TABLE")
+@click.argument("rule_id", required=False, default="")
+@shared.workspace_option
+def history(table: str, rule_id: str) -> None:
+    """Show who changed a table's rules, how and when."""
+    rows: list[list[object]] = [["When", "Who", "Rule", "What"]]
+    rows += [[c.at, c.user, c.rule_id, c.summary] for c in shared.existing_workspace().rule_history(table, rule_id)]
+    shared.say_table(rows)
+
+
 @rules.command("list")
 @click.argument("table", metavar="SCHEMA.TABLE")
 @shared.workspace_option

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import param
 
-from workbench.core.errors import suggestion
+from workbench.core import specs
+from workbench.core.errors import ReadError, suggestion
 from workbench.core.words import listing
 
 _TRUTH = dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True) | dict.fromkeys(
@@ -62,6 +66,47 @@ class SparkSql(Text):
     pass
 
 
+class Number(Field):
+    """Kept as an integer, or else as the digits that were given, so that 0.1 stays exact."""
+
+    def convert(self, value: Any) -> int | str | None:
+        if value is None or not (text := as_text(value).strip()):
+            default: int | str | None = self.default
+            return default
+        if not is_number(text):
+            raise ValueError(f"must be a number such as 12 or 0.5, not {text}.")
+        number = Decimal(text)
+        return int(number) if number == number.to_integral_value() else format(number, "f")
+
+
+class Count(Number):
+    def convert(self, value: Any) -> int | None:
+        number = super().convert(value)
+        if number is not None and not (isinstance(number, int) and number >= 0):
+            raise ValueError(f"must be a whole number of 0 or more, not {value}.")
+        return number
+
+
+class Nested(Field):
+    """A mapping, which a form takes as YAML."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__({}, **options)
+
+    def convert(self, value: Any) -> dict[str, Any]:
+        try:
+            value = (specs.loads(value, "it") or {}) if isinstance(value, str) else value
+        except ReadError:
+            value = None
+        if not isinstance(value, Mapping | list):
+            raise ValueError(f"is not understood. {self.doc}")
+        names = value if isinstance(value, Mapping) else dict.fromkeys(map(as_text, value))
+        return {as_text(key): self.entry(as_text(key), item) for key, item in names.items()}
+
+    def entry(self, key: str, value: Any) -> Any:
+        return "" if value is None else as_text(value)
+
+
 class Texts(Field):
     def __init__(self, **options: Any) -> None:
         super().__init__([], **options)
@@ -71,6 +116,18 @@ class Texts(Field):
 
 
 class ColumnNames(Texts):
+    pass
+
+
+class TheirColumn(Text):
+    """A column of the table that the setting `table` names."""
+
+
+class TheirColumns(Texts):
+    pass
+
+
+class SparkSqls(Texts):
     pass
 
 
@@ -99,6 +156,10 @@ class Choice(Field):
         raise ValueError(f"must be {listing(options, 'or', 30)}, not {given}.{suggestion(given, options)}")
 
 
+def is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"[+-]?([0-9]{1,38}\.?[0-9]{0,38}|\.[0-9]{1,38})([eE][+-]?[0-9]{1,2})?", text))
+
+
 def as_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
@@ -112,6 +173,7 @@ class Kind(param.Parameterized):
     title: ClassVar[str] = ""
 
     @classmethod
+    @cache
     def fields(cls) -> dict[str, Field]:
         return {name: field for name, field in cls.param.objects(False).items() if isinstance(field, Field)}
 
@@ -138,26 +200,22 @@ class Kind(param.Parameterized):
         """What is wrong whatever the data."""
         for name, field in self.fields().items():
             value = getattr(self, name)
-            if field.required and (not value.strip() if isinstance(value, str) else value in (None, [])):
+            if field.required and (not value.strip() if isinstance(value, str) else value in (None, [], {})):
                 hint = f" Choose {listing(list(field.options), 'or', 30)}." if isinstance(field, Choice) else ""
                 yield Problem(name, f"{name} is missing.{hint or ' ' + (field.doc or '')}")
 
     def spec(self) -> dict[str, Any]:
         """Shaped like the YAML, without what is at its default."""
-        values = {name: getattr(self, name) for name, field in self.fields().items()}
-        changed = {name: value for name, value in values.items() if value != self.fields()[name].default}
-        return {"kind": self.kind} | {name: _copied(value) for name, value in changed.items()}
+        return {"kind": self.kind} | self._changed()
+
+    def _changed(self) -> dict[str, Any]:
+        values = ((name, getattr(self, name), field.default) for name, field in self.fields().items())
+        return {name: deepcopy(value) for name, value, default in values if value != default}
 
     def copy(self, **changes: Any) -> Self:
-        spec = self.spec() | changes
-        del spec["kind"]
-        return type(self)(**spec)
+        return type(self)(**self._changed() | changes)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and name not in type(self).param:
             raise AttributeError(f"{name} is not a setting of {self.kind}.{suggestion(name, self.fields())}")
         super().__setattr__(name, value)
-
-
-def _copied(value: Any) -> Any:
-    return value.copy() if isinstance(value, list | dict) else value

@@ -17,6 +17,8 @@ class Reading:
     """Words that mean blank, besides the empty cell."""
     choices: tuple[str, ...] = ()
     """Date formats or decimal marks that fit equally well. A column that has some is undecided."""
+    assumed: bool = False
+    """Whether another date format would give these cells the same values, so that it says nothing of the next file."""
 
     @property
     def open_setting(self) -> str:

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from charset_normalizer import from_bytes
 
+from workbench.core.encodings import encoding_of
 from workbench.core.errors import ReadError
 
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 MAX_BYTES = 20_000_000
 MAX_VALUES = 1_000_000
 
@@ -35,12 +34,12 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ReadError(f"{path.name} is larger than {MAX_BYTES // 10**6} MB, the limit for a YAML file.")
-        text = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best()
+        data = path.read_bytes()
     except OSError as error:
         raise ReadError(f"Cannot read {path}: {error.strerror}.") from None
-    if text is None:
+    if (encoding := encoding_of(data)) is None:
         raise ReadError(f"{path.name} is not a text file. Save it as UTF-8.")
-    return str(text)
+    return data.decode(encoding, "replace").removeprefix("\ufeff")
 
 
 def loads(text: str, name: str) -> Any:

@@ -1,3 +1,3 @@
-"""Kinds of rule, their evaluation, and the result. Importing a kind's module is what registers it."""
+"""Kinds of rule, their evaluation, and the result."""
 
-from workbench.rules import expression, keys  # noqa: F401
+from workbench.rules import kinds  # noqa: F401 (importing a kind is what registers it)

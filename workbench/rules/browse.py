@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -12,7 +13,9 @@ from workbench.core.errors import SqlError
 from workbench.core.table import VIOLATIONS, Column
 from workbench.core.types import BIGINT, STRING
 from workbench.engines import duck
-from workbench.rules.result import Outcome, Result
+from workbench.rules.messages import violations_in
+from workbench.rules.outcome import Outcome
+from workbench.rules.result import Result
 from workbench.rules.verdicts import bitmap, numbers
 from workbench.sources.grid import Numbers, numbers_of
 from workbench.sources.table import Table, row_numbers, typed_text
@@ -37,6 +40,14 @@ class ValueFilter:
 
     def __str__(self) -> str:
         return f"{self.column} {TESTS[self.test]} {self.value}".rstrip()
+
+
+def group_filter(table: Table, columns: Sequence[str], values: Sequence[str | None]) -> tuple[ValueFilter, ...]:
+    """The rows of one group."""
+    pairs = zip((table.column(name).name for name in columns), values, strict=True)
+    return tuple(
+        ValueFilter(name, "blank") if value is None else ValueFilter(name, "=", value) for name, value in pairs
+    )
 
 
 @dataclass(frozen=True)
@@ -70,8 +81,8 @@ class Page:
     """Column by column, as typed."""
     unreadable: list[tuple[int, int]]
     """Positions on the page, row first."""
-    violations: list[list[str]]
-    """For each row, the IDs of the rules that it fails."""
+    violations: list[list[tuple[int, str]]]
+    """For each row, the positions of the outcomes that flag it, each with its message."""
 
 
 class Browser:
@@ -97,7 +108,7 @@ class Browser:
         total = len(self.selected)
         start = max(min(start, (total - 1) // size * size), 0)
         rows = self._rows(start, min(start + size, total)).tolist()
-        piece, on_page = self.result.table.pick(rows), FrozenBitMap(rows)
+        piece = self.result.table.pick(rows)
         scan = Scan(piece)
         spoilt = [n for n, column in enumerate(piece.columns) if column.unreadable]
         texts = [typed_text(scan, column) for column in piece.columns]
@@ -106,11 +117,9 @@ class Browser:
         unreadable = [
             (r, n) for n, marks in zip(spoilt, data[len(texts) :], strict=True) for r in np.flatnonzero(marks).tolist()
         ]
-        violations: dict[int, list[str]] = {row: [] for row in rows}
-        for outcome in self.result.outcomes:
-            for row in outcome.failing & on_page:
-                violations[row].append(outcome.rule.id)
-        return Page(start, total, rows, piece.lines(), data[: len(texts)], unreadable, list(violations.values()))
+        cells = dict(zip(piece.names, data, strict=False))
+        violations = violations_in(self.result.table, self.result.outcomes, rows, cells)
+        return Page(start, total, rows, piece.lines(), list(cells.values()), unreadable, violations)
 
     def _rows(self, start: int, stop: int) -> Numbers:
         if start >= stop:
@@ -126,8 +135,8 @@ class Browser:
     @cached_property
     def _by_violations(self) -> Numbers:
         counts = np.zeros(self.result.table.rows, np.int16)
-        for outcome in self.result.outcomes:
-            counts[numbers(outcome.failing)] += -1 if self.selection.descending else 1
+        for failing in self.result.failing_by_rule.values():
+            counts[numbers(failing)] += -1 if self.selection.descending else 1
         rows = numbers(self.selected)
         return rows[np.argsort(counts[rows], kind="stable")]
 

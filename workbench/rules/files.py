@@ -1,8 +1,8 @@
 """A set of rules: from a YAML file, a rule CSV or a list, and back to YAML."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,12 @@ from typing import Any
 from workbench.core import specs
 from workbench.core.clock import zone
 from workbench.core.errors import RuleError, WorkbenchError, suggestion
+from workbench.core.kinds import Texts
 from workbench.core.specs import line_of
-from workbench.rules.rule import Rule
+from workbench.rules.rule import Declared, Rule
 from workbench.sources.options import ReadOptions
 
-_KEYS = ("rules", "read", "timezone", "view")
+_KEYS = ("rules", "read", "timezone", "key", "tags", "view")
 Problems = list[tuple[int, str]]
 
 
@@ -23,22 +24,28 @@ class RuleSet:
     rules: list[Rule] = field(default_factory=list)
     read: ReadOptions = field(default_factory=ReadOptions)
     timezone: str = ""
+    declared: Declared = field(default_factory=Declared)
 
     def spec(self) -> dict[str, Any]:
-        settings = {"timezone": self.timezone, "read": self.read.spec()}
+        settings = {"timezone": self.timezone, "read": self.read.spec(), "key": list(self.declared.key)}
+        settings["tags"] = {column: list(tags) for column, tags in self.declared.tags.items()}
         return {key: value for key, value in settings.items() if value} | {"rules": [r.spec() for r in self.rules]}
 
 
-def load_rules(given: Any, *, table: str = "", bad_rows: bool = False) -> RuleSet:
+Known = Callable[[], tuple[RuleSet, dict[str, str]]]
+"""Gives whole rules, and by ID the SQL that a rule CSV would hold for each."""
+
+
+def load_rules(given: Any, *, table: str = "", bad_rows: bool = False, known: Known | None = None) -> RuleSet:
     """From a path, or from rules or mappings shaped like the YAML. The rules are copies of any that were given."""
     if isinstance(given, RuleSet):
-        return RuleSet([rule.copy() for rule in given.rules], given.read, given.timezone)
+        return replace(given, rules=[rule.copy() for rule in given.rules])
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
             from workbench.rules.rule_csv import read_rule_csv
 
-            return read_rule_csv(path, table, bad_rows=bad_rows)
+            return read_rule_csv(path, table, bad_rows=bad_rows, known=known)
         if bad_rows:
             raise RuleError("Only a rule CSV can describe bad rows. In YAML, write NOT (…) round the expression.")
         return from_spec(specs.load(path), path.name)
@@ -55,7 +62,7 @@ def from_spec(spec: object, file: str = "") -> RuleSet:
     problems: Problems = [
         (
             line_of(spec, key),
-            f"{key} is not a key of a rules file.{suggestion(str(key), _KEYS[:3], listed='The keys are')}",
+            f"{key} is not a key of a rules file.{suggestion(str(key), _KEYS[:-1], listed='The keys are')}",
         )
         for key in spec
         if key not in _KEYS
@@ -66,8 +73,22 @@ def from_spec(spec: object, file: str = "") -> RuleSet:
     except WorkbenchError as error:
         problems.append((line_of(spec, "timezone"), str(error)))
     rules = checked_rules(spec.get("rules") or [], problems)
+    declared = checked_declarations(spec, problems)
     report(problems, file)
-    return RuleSet(rules, read, timezone if spec.get("timezone") else "")
+    return RuleSet(rules, read, timezone if spec.get("timezone") else "", declared)
+
+
+def checked_declarations(spec: Mapping[str, Any], problems: Problems) -> Declared:
+    def words(given: object) -> tuple[str, ...]:
+        return tuple(Texts().convert(given or []))
+
+    try:
+        tags = {str(column): words(given) for column, given in (spec.get("tags") or {}).items()}
+        return Declared(words(spec.get("key")), {column: given for column, given in tags.items() if given})
+    except (ValueError, AttributeError):
+        example = "key is a list of columns, and tags gives each column's, as in {email: [personal]}."
+        problems.append((line_of(spec, "tags" if "tags" in spec else "key"), example))
+        return Declared()
 
 
 def checked_rules(entries: list[Any], problems: Problems) -> list[Rule]:

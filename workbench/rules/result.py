@@ -15,10 +15,11 @@ from pyroaring import FrozenBitMap
 from workbench.core.clock import Clock
 from workbench.core.errors import RuleError, suggestion
 from workbench.core.table import Note
-from workbench.core.words import counted
-from workbench.rules import flags
-from workbench.rules.rule import Rule
-from workbench.rules.severity import EXECUTION_ERROR, LEVELS, STATUSES, worst
+from workbench.core.words import counted, listing
+from workbench.rules import details, flags
+from workbench.rules.outcome import Outcome
+from workbench.rules.rule import Declared, Rule
+from workbench.rules.severity import LEVELS, STATUSES, worst
 from workbench.rules.verdicts import numbers
 from workbench.sources.read import source_files
 from workbench.sources.table import Table
@@ -30,35 +31,6 @@ if TYPE_CHECKING:
 NO_RULES = "There is no active rule, so nothing was checked."
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """One rule's result."""
-
-    rule: Rule
-    status: str
-    passed: int = 0
-    blank: int = 0
-    filtered: int = 0
-    failing: FrozenBitMap = field(default_factory=FrozenBitMap, repr=False)
-    marked: tuple[str, ...] = ()
-    message: str = ""
-
-    @property
-    def failed(self) -> int:
-        return len(self.failing)
-
-    @property
-    def ran(self) -> bool:
-        return self.status != EXECUTION_ERROR
-
-    def spec(self) -> dict[str, Any]:
-        rule = self.rule
-        counts = {"passed": self.passed, "failed": self.failed, "blank": self.blank, "filtered": self.filtered}
-        about = {"description": rule.wording, "category": rule.category, "severity": rule.severity}
-        message = {"message": self.message} if self.message else {}
-        return {"id": rule.id, "status": self.status, **counts, **about, "columns": list(self.marked), **message}
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     table: Table
@@ -68,6 +40,16 @@ class Result:
     clock: Clock
     others: Mapping[str, Table] = field(default_factory=dict)
     """The other tables that the rules read, by the names that the rules used."""
+    declared: Declared = field(default_factory=Declared)
+
+    @cached_property
+    def failing_by_rule(self) -> dict[str, FrozenBitMap]:
+        """A rule counts once in a row, however many of its columns fail there."""
+        failing: dict[str, FrozenBitMap] = {}
+        for outcome in self.outcomes:
+            known = failing.get(outcome.rule.id)
+            failing[outcome.rule.id] = outcome.failing if known is None else known | outcome.failing
+        return failing
 
     @cached_property
     def failing(self) -> FrozenBitMap:
@@ -103,13 +85,13 @@ class Result:
 
     @property
     def row_score(self) -> float | None:
-        """The share of rows with no violation. None if nothing was judged."""
-        judged = self.table.rows and any(outcome.ran for outcome in self.outcomes)
+        """The share of rows with no violation. None if no rule judged rows."""
+        judged = self.table.rows and any(o.ran and o.rule.level != "table" for o in self.outcomes)
         return 1 - self.failed_rows / self.table.rows if judged else None
 
     @property
     def kpi(self) -> float | None:
-        """The share of the rules that ran which are at valid or warning."""
+        """The share of the checks that ran which are at valid or warning."""
         ran = [outcome.status for outcome in self.outcomes if outcome.ran]
         return sum(status in ("valid", "warning") for status in ran) / len(ran) if ran else None
 
@@ -121,12 +103,19 @@ class Result:
                 failing[outcome.rule.category] = failing.get(outcome.rule.category, FrozenBitMap()) | outcome.failing
         return {category: len(rows) for category, rows in failing.items()}
 
-    def outcome(self, rule: str) -> Outcome:
-        for outcome in self.outcomes:
-            if outcome.rule.id.lower() == str(rule).strip().lower():
+    def outcomes_of(self, rule: str) -> list[Outcome]:
+        """One for each of the rule's targets."""
+        if found := [outcome for outcome in self.outcomes if outcome.rule.id.lower() == str(rule).strip().lower()]:
+            return found
+        hint = suggestion(str(rule), self.failing_by_rule, listed="The IDs are")
+        raise RuleError(f"No active rule has the ID {rule}.{hint}")
+
+    def outcome(self, rule: str, target: str = "") -> Outcome:
+        found = self.outcomes_of(rule)
+        for outcome in found:
+            if outcome.target.lower() == target.lower() or (len(found) == 1 and not target):
                 return outcome
-        ids = [outcome.rule.id for outcome in self.outcomes]
-        raise RuleError(f"No active rule has the ID {rule}.{suggestion(str(rule), ids, listed='The IDs are')}")
+        raise RuleError(f"Say which of the targets of {rule}: {listing([outcome.target for outcome in found], 'or')}.")
 
     def to_dict(self, more_notes: Sequence[Note] = ()) -> dict[str, Any]:
         """What `workbench check --json` prints."""
@@ -145,38 +134,58 @@ class Result:
         }
 
     def summary(self) -> pd.DataFrame:
-        """A row for each rule that was active."""
-        import pandas as pd
-
-        names = ["id", "status", "passed", "failed", "blank", "filtered", "description", "category", "severity"]
-        return pd.DataFrame([outcome.spec() for outcome in self.outcomes], columns=[*names, "columns", "message"])
+        """A row for each active rule, or for each of its targets."""
+        return details.summary(self.outcomes)
 
     def rows(self, rule: str | None = None, limit: int | None = None) -> pd.DataFrame:
         """The failing rows, of one rule or of any, with their flags first. The index is the row's number, from 1."""
         import pandas as pd
 
+        wanted = self._first(rule, limit)
+        frame = self.flagged(wanted).to_pandas()
+        frame.index = pd.Index(wanted + 1)
+        return frame
+
+    def _first(self, rule: str | None, limit: int | None) -> np.ndarray[Any, Any]:
         if limit is not None and (not isinstance(limit, int | np.integer) or limit < 0):
             raise RuleError(f"limit must be a whole number of rows, not {limit}.")
-        if rule is not None and not (outcome := self.outcome(rule)).ran:
-            raise RuleError(f"Rule {outcome.rule.id} did not run, so its rows are not known: {outcome.message}")
-        failing = self.failing if rule is None else outcome.failing
-        wanted = numbers(failing if limit is None or limit >= len(failing) else failing[:limit]).astype(np.int64)
-        frame = self.flagged(wanted).to_pandas()
-        frame.index = pd.Index(wanted + 1, name=None)
-        return frame
+        failing = self.failing
+        if rule is not None:
+            outcome = self._having_run(rule)
+            if outcome.found is not None and not outcome.marked:
+                raise RuleError(
+                    f"The query of {rule} does not return the table's key. Use failures({rule!r}) for its rows."
+                )
+            failing = self.failing_by_rule[outcome.rule.id]
+        return numbers(failing if limit is None or limit >= len(failing) else failing[:limit]).astype(np.int64)
+
+    def _having_run(self, rule: str) -> Outcome:
+        for outcome in self.outcomes_of(rule):
+            if not outcome.ran:
+                raise RuleError(f"Rule {outcome.name} did not run, so its rows are not known: {outcome.message}")
+        return outcome
+
+    def failures(self, rule: str) -> Table:
+        """The rows that a query rule gave or, for any other rule, its failing rows with their flags."""
+        found = self._having_run(rule).found
+        return self.flagged(self._first(rule, None)) if found is None else found
 
     def cells(self) -> pd.DataFrame:
         """Every marked cell: its row (from 1), its column and the rule's ID."""
-        import pandas as pd
+        return details.cells(self.outcomes)
 
-        marks = [(o, name) for o in self.outcomes if o.failed for name in o.marked or (None,)]
-        rows = np.concatenate([np.zeros(0, np.int64), *(numbers(outcome.failing) for outcome, _ in marks)])
-        order = np.argsort(rows, kind="stable")
-        which = np.repeat(np.arange(len(marks)), [outcome.failed for outcome, _ in marks])[order]
-        labels = {"column": [name for _, name in marks], "rule_id": [outcome.rule.id for outcome, _ in marks]}
-        return pd.DataFrame(
-            {"row": rows[order] + 1} | {k: pd.array(v, dtype="str").take(which) for k, v in labels.items()}
-        )
+    def messages(self, rule: str | None = None, limit: int | None = None) -> pd.DataFrame:
+        """Each violation in the first `limit` failing rows, with its rule's message or else its description."""
+        outcomes = self.outcomes if rule is None else self.outcomes_of(rule)
+        return details.messages(self.table, outcomes, self._first(rule, limit))
+
+    def groups(self) -> pd.DataFrame:
+        """The result of each rule that has `group_by`, for each of its groups."""
+        return details.groups(self.outcomes)
+
+    def scores(self, by: str | Sequence[str]) -> pd.DataFrame:
+        """For each value of some columns, its row score, and its KPI over the rules that are grouped by them."""
+        return details.scores(self.table, self.outcomes, self.failing, [by] if isinstance(by, str) else list(by))
 
     def flagged(self, rows: Sequence[int] | np.ndarray[Any, Any]) -> Table:
         """These rows, counted from 0, with their flags first."""
@@ -190,16 +199,18 @@ class Result:
             done += piece.rows
 
     def _with_flags(self, piece: Table, rows: np.ndarray[Any, Any]) -> Table:
-        return flags.with_flags(piece, rows, {outcome.rule.id: outcome.failing for outcome in self.outcomes})
+        return flags.with_flags(piece, rows, self.failing_by_rule)
 
-    def save(self, path: str | os.PathLike[str], *, exact: bool = False) -> list[Note]:
-        """Writes every row, flags first, to a .csv, .parquet or .xlsx file, and gives any notes on that.
+    def save(self, path: str | os.PathLike[str], *, exact: bool = False, rule: str | None = None) -> list[Note]:
+        """Writes every row, flags first, or one rule's `failures`, to a .csv, .parquet or .xlsx file. Gives any notes.
 
         In CSV, text that a spreadsheet would run as a formula gets an apostrophe, unless `exact`.
         """
         target = Path(path).expanduser()
-        tables = (self.table, *self.others.values())
-        files.check_target(target, (file for table in tables for file in source_files(table.origin.source)))
+        sources = {source for table in (self.table, *self.others.values()) for source in table.origin.sources}
+        files.check_target(target, (file for source in sources for file in source_files(source)))
+        if rule is not None:
+            return files.save(self.failures(rule).pieces("Saving"), target, exact=exact)
         return files.save(self.pieces(), target, exact=exact, marks=self._marks)
 
     def _marks(self, rows: range) -> dict[tuple[int, str], str]:
@@ -211,9 +222,11 @@ class Result:
         if not self.outcomes:
             return NO_RULES
         broken = sum(not outcome.ran for outcome in self.outcomes)
+        wholes = sum(bool(o.failed) and o.rule.level != "row" and not o.failing for o in self.outcomes)
         found = (
             f"{self.failed_rows:,} of {counted(self.table.rows, 'row')} {'fails' if self.failed_rows == 1 else 'fail'}"
         )
+        found += f", and {counted(wholes, 'rule')} about the table {'fails' if wholes == 1 else 'fail'}" * bool(wholes)
         return f"{self.highest_severity}: {found}" + (
             f", and {counted(broken, 'rule')} could not run" if broken else ""
         )

@@ -4,12 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from workbench.core.errors import RuleError, suggestion
-from workbench.core.kinds import Choice, Kind, Problem, SparkSql, Switch, Text, Texts
+from workbench.core.kinds import (
+    Choice,
+    ColumnName,
+    ColumnNames,
+    Kind,
+    Nested,
+    Problem,
+    SparkSql,
+    SparkSqls,
+    Switch,
+    Text,
+    Texts,
+    as_text,
+)
 from workbench.core.table import TableData
 from workbench.rules.severity import LEVELS, Thresholds
+from workbench.sparksql.rewrite import renamed_columns
 
 CATEGORIES = {
     "Completeness": "Is the needed data there?",
@@ -21,13 +37,33 @@ CATEGORIES = {
     "Relevance": "Is the level of detail right for its use?",
     "Conformity": "Does it follow the agreed definitions of type, size and format?",
 }
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 KINDS: dict[str, type[Rule]] = {}
+
+
+class OtherTables(Nested):
+    def entry(self, key: str, value: Any) -> dict[str, str]:
+        if not isinstance(value or {}, Mapping):
+            raise ValueError(f"must map this rule's columns to those of {key}, as in {{quantity: qty}}.")
+        return {as_text(ours): as_text(theirs) for ours, theirs in (value or {}).items()}
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What the user has said about a table."""
+
+    key: tuple[str, ...] = ()
+    tags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 class Rule(Kind):
     """Describes good rows. `Rule(kind="unique", columns=["id"])` takes the keys of the YAML, and gives that kind."""
 
     default_category: ClassVar[str] = ""
+    level: ClassVar[str] = "row"
+    """What it judges: each `row`, the `table` as a whole, or the rows of a `query`."""
+    example: ClassVar[str] = ""
+    """The kind's own keys as YAML, for a sample table. The manual shows it, and the tests run it."""
 
     id = Text(label="ID", doc="Assigned if left out.")
     description = Text(doc="What a good row is like.")
@@ -37,6 +73,12 @@ class Rule(Kind):
     thresholds = Thresholds(doc="For each level, the most failing rows allowed: a count or a percentage.")
     blanks = Choice(("skip", "fail"), "skip", doc="Whether a row that a blank keeps from being judged fails.")
     allow_empty = Switch(False, doc="Whether it is fine for the rule to judge no row at all.")
+    message = Text(doc="Shown with each violation. It may quote the row's cells, as in {quantity}.")
+    group_by = ColumnNames(label="Results for each", doc="Columns whose values each get a result of their own.")
+    also_on = OtherTables(
+        label="Also on these tables",
+        doc="Other tables, each with its names for the columns: {sales.returns: {quantity: qty}}.",
+    )
     labels = Texts(doc="Your own words for finding rules.")
     owner = Text(doc="Who made the rule.")
     active = Switch(True, doc="An inactive rule is kept, but not run.")
@@ -60,7 +102,7 @@ class Rule(Kind):
         given = {key: value for key, value in spec.items() if key != "kind" and value is not None}
         # column and columns are both understood, whichever of them a kind declares.
         for key, other in (("column", "columns"), ("columns", "column")):
-            if key in given and key not in self.fields() and other in self.fields() and other not in given:
+            if key in given and key not in self.fields() and other in self.fields():
                 value = given.pop(key)
                 given[other] = value[0] if other == "column" and isinstance(value, list) and len(value) == 1 else value
         return self.fill(given)
@@ -77,13 +119,45 @@ class Rule(Kind):
         if not re.fullmatch(r"[^\s,;]{0,100}", self.id):
             yield Problem("id", f"id must be one word of up to 100 characters, without commas: not {self.id}.")
 
+    def targets(self, table: TableData, declared: Declared) -> list[tuple[str, Rule]]:
+        """One rule for each column that it applies to, with that column's name; or itself alone, with no name."""
+        return [("", self)]
+
     def condition(self, table: TableData) -> str:
         """The Spark SQL that the rule stands for: true for a good row."""
         raise NotImplementedError
 
     def marked(self, table: TableData) -> list[str]:
         """The columns whose cells a violation highlights."""
-        raise NotImplementedError
+        return []
+
+    def their_columns(self) -> list[str]:
+        """The columns that it needs in its other `table`."""
+        return []
+
+    def measure(self, table: TableData) -> str:
+        """For a rule about the whole table, the Spark SQL of what was found."""
+        return ""
+
+    def on_table(self, name: str) -> Rule:
+        """The rule in the column names of a table that `also_on` lists. Itself for any other."""
+        for other, names in self.also_on.items():
+            if same_table(other, name):
+                return self.copy(also_on={}, **self._renamed({ours.lower(): theirs for ours, theirs in names.items()}))
+        return self
+
+    def _renamed(self, names: Mapping[str, str]) -> dict[str, Any]:
+        def column(name: str) -> str:
+            return names.get(name.lower(), name)
+
+        changes: dict[str, Any] = {"message": PLACEHOLDER.sub(lambda found: f"{{{column(found[1])}}}", self.message)}
+        for key, setting in self.fields().items():
+            rename = partial(renamed_columns, names=names) if isinstance(setting, SparkSql | SparkSqls) else column
+            if isinstance(setting, ColumnName | SparkSql):
+                changes[key] = rename(getattr(self, key))
+            elif isinstance(setting, ColumnNames | SparkSqls):
+                changes[key] = [rename(item) for item in getattr(self, key)]
+        return changes
 
     def own_description(self) -> str:
         raise NotImplementedError
@@ -101,6 +175,12 @@ class Rule(Kind):
 
     def __repr__(self) -> str:
         return f"Rule({', '.join(f'{key}={value!r}' for key, value in self.spec().items())})"
+
+
+def same_table(a: str, b: str) -> bool:
+    """A name without a schema, such as a file's, stands for that table in any schema."""
+    a, b = a.lower(), b.lower()
+    return a == b or a == b.rpartition(".")[2] or b == a.rpartition(".")[2]
 
 
 def kind_named(name: object) -> type[Rule]:

@@ -1,7 +1,8 @@
 """The rule CSV that goes with a materialized view. Incorta writes the same columns."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,20 @@ from workbench.core.errors import RuleError, SqlError
 from workbench.core.specs import Spec
 from workbench.core.table import TableData
 from workbench.core.words import listing
-from workbench.rules.files import Problems, RuleSet, checked_rules, from_spec, report
-from workbench.rules.rule import Rule
+from workbench.rules.as_sql import conditions
+from workbench.rules.files import Known, Problems, RuleSet, checked_rules, from_spec, report
+from workbench.rules.rule import Declared, Rule
 from workbench.sources.grid import text_column
 from workbench.sources.read import read
 from workbench.sparksql.parse import columns_in
-from workbench.sparksql.rewrite import bracketed, fold_where, unfold_where, without_qualifier
+from workbench.sparksql.rewrite import (
+    bracketed,
+    filter_aggregates,
+    fold_where,
+    level_of,
+    unfold_where,
+    without_qualifier,
+)
 from workbench.targets.delimited import unguarded, write_csv
 
 COLUMNS = (
@@ -34,18 +43,27 @@ _FIELDS = {
 }
 
 
-def rule_sql(rule: Rule, table: TableData) -> str:
-    return fold_where(rule.condition(table), rule.where)
+def rule_sql(rule: Rule, table: TableData, declared: Declared | None = None) -> str:
+    """The one piece of Spark SQL that a rule stands for, over all of its targets and with `where` folded in."""
+    try:
+        whole = conditions(rule, table, declared or Declared())
+        if rule.level == "query":
+            return whole
+        return filter_aggregates(whole, rule.where) if rule.level == "table" else fold_where(whole, rule.where)
+    except (RuleError, SqlError):  # an inactive rule may be broken, and is listed all the same
+        return str(getattr(rule, "expression", "NULL"))
 
 
-def write_rule_csv(path: Path, rules: Iterable[Rule], table: TableData, base: str, view: str, saved: datetime) -> None:
+def write_rule_csv(
+    path: Path, rules: Iterable[Rule], sql: Mapping[str, str], base: str, view: str, saved: datetime
+) -> None:
     schema, _, name = base.partition(".")
     rows = [
         (
             rule.id,
             schema,
             name,
-            rule_sql(rule, table),
+            sql[rule.id],
             rule.wording,
             rule.category,
             rule.owner,
@@ -59,11 +77,15 @@ def write_rule_csv(path: Path, rules: Iterable[Rule], table: TableData, base: st
     write_csv([read(data)], path)
 
 
-def read_rule_csv(path: Path, table: str = "", *, bad_rows: bool = False) -> RuleSet:
-    """`table` picks that table's rules from a file that lists several. The YAML beside the file adds what it lacks."""
+def read_rule_csv(path: Path, table: str = "", *, bad_rows: bool = False, known: Known | None = None) -> RuleSet:
+    """`table` picks that table's rules from a file that lists several.
+
+    What the CSV cannot hold comes from the YAML beside it or else, for rules whose SQL is unchanged, from `known`.
+    """
     rows = _rows(path)
     rows = _for_table(rows, table, path) if table else rows
-    saved, written = _beside(path)
+    beside = _beside(path)
+    saved, written = beside or (known() if known else (RuleSet(), {}))
     entries = []
     for row in rows:
         sql, entry = row.get("Rule_SQL_Expression", ""), Spec(row.line)
@@ -71,7 +93,7 @@ def read_rule_csv(path: Path, table: str = "", *, bad_rows: bool = False) -> Rul
         if kept and written.get(kept.id) == sql and not bad_rows:
             entry.update(kept.spec())
         else:
-            inherited = kept.spec() if kept else {}
+            inherited = kept.spec() if kept and beside else {}
             entry.update({key: inherited[key] for key in inherited if key in Rule.fields() and key != "where"})
             entry.update(_as_expression(sql, row, bad_rows))
         entry.update({key: row[column] for column, key in _FIELDS.items() if column in row})
@@ -82,7 +104,7 @@ def read_rule_csv(path: Path, table: str = "", *, bad_rows: bool = False) -> Rul
     problems: Problems = []
     rules = checked_rules(entries, problems)
     report(problems, path.name)
-    return RuleSet(rules, saved.read, saved.timezone)
+    return replace(saved, rules=rules) if beside else RuleSet(rules)
 
 
 def _rows(path: Path) -> list[Spec]:
@@ -113,18 +135,22 @@ def _for_table(rows: list[Spec], table: str, path: Path) -> list[Spec]:
     return [row for row in rows if len(tables) == 1 or base(row) in wanted]
 
 
-def _beside(path: Path) -> tuple[RuleSet, dict[str, str]]:
+def _beside(path: Path) -> tuple[RuleSet, dict[str, str]] | None:
     """The saved rules, and the SQL that was written to the CSV for each, which shows whether it was edited since."""
     companion = path.with_suffix(".yaml")
     spec = specs.load(companion) if companion.is_file() else None
     if not isinstance(spec, dict) or not isinstance(spec.get("view"), dict):
-        return RuleSet(), {}
+        return None
     return from_spec(spec, companion.name), spec["view"].get("sql") or {}
 
 
 def _as_expression(sql: str, row: Spec, bad_rows: bool) -> dict[str, Any]:
     try:
         sql = without_qualifier(sql, row.get("Schema_Name", ""), row.get("Table_Name", ""))
+        if (level := level_of(sql)) == "query":
+            return {"kind": "query", "query": sql}
+        if level == "table":
+            return {"kind": "aggregate", "expression": f"NOT {bracketed(sql)}" if bad_rows else sql}
         expression, where = (f"NOT {bracketed(sql)}", "") if bad_rows else unfold_where(sql)
         return {"expression": expression, "where": where, "columns": columns_in(expression)[:1]}
     except SqlError:  # kept as it is, and reported as the one rule that cannot run

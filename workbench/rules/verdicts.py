@@ -3,8 +3,10 @@
 import threading
 from array import array
 from collections import OrderedDict
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,8 +20,9 @@ from workbench.sources.grid import Numbers, numbers_of
 from workbench.sources.table import row_numbers
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import RowTest, translate_test
-from workbench.sparksql.tree import Sql, clause
+from workbench.sparksql.tree import Sql, clause, listed
 
+T = TypeVar("T")
 REMEMBERED_PER_TABLE = 1_000
 _FEW_ROWS = 100_000
 
@@ -30,54 +33,79 @@ class Verdict:
     blank: int
     failing: FrozenBitMap
     """Row numbers, from 0."""
-    versions: tuple[tuple[str, str], ...] = ()
+    passing: FrozenBitMap | None = None
+    blanks: FrozenBitMap | None = None
+    """These two only where they were asked for."""
+
+
+@dataclass(frozen=True)
+class _Answer:
+    value: Any
+    versions: dict[str, str]
     """The other tables that it read."""
-    instant: datetime | None = None
+    instant: datetime | None
     """Set if it read the clock."""
 
     def is_current(self, tables: Tables, clock: Clock) -> bool:
-        same = all(
-            (found := tables.find(name)) is not None and found.version == version for name, version in self.versions
-        )
+        same = all(getattr(tables.find(name), "version", "") == version for name, version in self.versions.items())
         return same and self.instant in (None, clock.now)
 
 
 _lock = threading.Lock()
-_remembered: WeakKeyDictionary[TableData, OrderedDict[tuple[object, ...], Verdict]] = WeakKeyDictionary()
+_answers: WeakKeyDictionary[TableData, OrderedDict[tuple[object, ...], _Answer]] = WeakKeyDictionary()
 
 
-def judge(table: TableData, condition: str, where: str, blanks_fail: bool, tables: Tables, clock: Clock) -> Verdict:
+def remembered(
+    table: TableData, key: tuple[object, ...], tables: Tables, clock: Clock, work: Callable[[Context], T]
+) -> T:
+    """What `work` gives, or gave last time. The context that it translates with notes what that depends on."""
     if isinstance(table.storage, ParquetFile):
         table.storage.check_unchanged()
-    key = condition, where, blanks_fail, clock.timezone
+    key = (*key, clock.timezone)
     with _lock:
-        known = _remembered.setdefault(table, OrderedDict())
-        verdict = known.get(key)
-    if verdict is None or not verdict.is_current(tables, clock):
+        known = _answers.setdefault(table, OrderedDict())
+        answer = known.get(key)
+    if answer is None or not answer.is_current(tables, clock):
         context = Context(tables, clock, is_rule=True)
-        verdict = _run(translate_test(condition, where, table, context), blanks_fail, clock)
-        versions = tuple((name, read.version) for name, read in context.tables_read.items())
-        verdict = replace(verdict, versions=versions, instant=clock.now if context.reads_clock else None)
+        value = work(context)
+        versions = {name: read.version for name, read in context.tables_read.items()}
+        answer = _Answer(value, versions, clock.now if context.reads_clock else None)
     with _lock:
-        known[key] = verdict
+        known[key] = answer
         known.move_to_end(key)
         if len(known) > REMEMBERED_PER_TABLE:
             known.popitem(last=False)
-    return verdict
+    return cast(T, answer.value)
 
 
-def _run(test: RowTest, blanks_fail: bool, clock: Clock) -> Verdict:
-    rows = test.outcomes(_repeated_hashes(test, clock))
-    blank = Sql("FALSE" if blanks_fail else "blank")
-    query = clause(
-        "SELECT count(*), count(*) FILTER (WHERE passes), "
-        "list(CAST(r AS UINTEGER)) FILTER (WHERE NOT coalesce(passes, {})) FROM ({})",
-        blank,
-        rows,
-    )
-    judged, passed, failing = (column[0] for column in duck.fetch(query, clock.timezone).columns)
-    failed = bitmap(numbers_of(failing.values)) if failing.is_valid else FrozenBitMap()
-    return Verdict(passed.as_py(), judged.as_py() - passed.as_py() - len(failed), failed)
+def judge(
+    table: TableData,
+    condition: str,
+    where: str,
+    blanks_fail: bool,
+    tables: Tables,
+    clock: Clock,
+    *,
+    all_rows: bool = False,
+) -> Verdict:
+    """With `all_rows` it also says which rows passed and which were blank."""
+
+    def work(context: Context) -> Verdict:
+        test = translate_test(condition, where, table, context)
+        blank = Sql("FALSE" if blanks_fail else "blank")
+        wanted = [clause("NOT coalesce(passes, {})", blank)]
+        wanted += [Sql("passes"), clause("passes IS NULL AND {}", blank)] * all_rows
+        lists = listed(clause("list(CAST(r AS UINTEGER)) FILTER (WHERE {})", part) for part in wanted)
+        query = clause(
+            "SELECT count(*), count(*) FILTER (WHERE passes), {} FROM ({})",
+            lists,
+            test.outcomes(_repeated_hashes(test, clock)),
+        )
+        judged, passed, *found = (column[0] for column in duck.fetch(query, clock.timezone).columns)
+        failing, *others = (bitmap(numbers_of(rows.values)) if rows.is_valid else FrozenBitMap() for rows in found)
+        return Verdict(passed.as_py(), judged.as_py() - passed.as_py() - len(failing), failing, *others)
+
+    return remembered(table, ("rows", condition, where, blanks_fail, all_rows), tables, clock, work)
 
 
 def _repeated_hashes(test: RowTest, clock: Clock) -> Sql | None:

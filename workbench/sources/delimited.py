@@ -76,7 +76,7 @@ def _detect_separator(head: str, header_row: int | None) -> str:
     lines = [line for line in _BREAK.split(head[:200_000])[(header_row or 1) - 1 :][:60] if line.strip()]
     if len(lines) > 1 and not re.search("[,;\t|]", lines[0]) and all(map(_NUMBER_WITH_COMMAS.fullmatch, lines[1:])):
         return ";"  # one column of numbers with decimal commas
-    sample = "\n".join(lines)[:30_000]
+    sample = "\n".join(lines)[:30_000].replace("\0", "")
     present = [sign for sign in ",;\t|" if sign in sample]
     if not present or (len(present) == 1 and present[0] in lines[0]):
         return present[0] if present else ","  # there is nothing to choose between, and the library is slow to load
@@ -129,10 +129,11 @@ def _quoted_record(text: str, separator: str, at: int, *, final: bool, spanning:
 
 def _least_surprising(record: _Record, text: str, separator: str, width: int, at: int) -> _Record:
     """An unclosed quote can pair with a stray one further down, and swallow the rows between."""
-    if len(record.cells) != width:
+    lines = _BREAK.split(text[at : record.end].rstrip("\r\n"))
+    like_rows = [line.count(separator) >= width - 1 for line in lines if line]
+    if (len(record.cells) < width or any(record.cells[width:])) and sum(like_rows) > 1:
         alone = _quoted_record(text, separator, at, final=True, spanning=False)
         return alone if alone and len(alone.cells) == width else record
-    lines = _BREAK.split(text[at : record.end].rstrip("\r\n"))
     if width > 1 and all(line.count(separator) == width - 1 for line in lines):
         record.fault = "swallowed_lines"
     return record

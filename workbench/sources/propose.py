@@ -94,7 +94,7 @@ class _Proposal:
     def __init__(
         self, table: Table, columns: dict[int, Column], wishes: dict[int, Reading], options: ReadOptions
     ) -> None:
-        self.table, self.text, self.wishes = table, columns, wishes
+        self.table, self.text, self.wishes, self.options = table, columns, wishes, options
         # A remembered integer or date may widen to fit a new file. One that the user chose may not.
         self.pinned = {at for at, column in columns.items() if options.reading(column.name).type}
         self.exact = {at for at in self.pinned if (options.own_reading(columns[at].name) or Reading()).type}
@@ -154,7 +154,7 @@ class _Proposal:
     def _number(self, at: int, counts: Counts, marks: set[str]) -> Column | None:
         wish = self.wishes[at]
         fitting = max(counts["point"], counts["comma"])
-        if not wish.type and (counts["codes"] or fitting * 2 <= counts["filled"]):
+        if (counts["codes"] and at not in self.pinned) or (not wish.type and fitting * 2 <= counts["filled"]):
             return None
         mark = wish.decimal_mark or self._mark(counts, marks)
         if not mark:
@@ -199,23 +199,28 @@ class _Proposal:
 
     def _date(self, at: int, counts: Counts) -> Column | None:
         wish = self.wishes[at]
-        ranked = sorted(survey.DATE_FORMATS, key=lambda name: -counts[name])
+        ranked = sorted(survey.DATE_FORMATS, key=lambda name: (-counts[name], name == ISO_FORMAT and counts[name] > 0))
         best = ranked[0]
         fitting = counts[best] + (counts[ISO_FORMAT] if best != ISO_FORMAT else 0)
         if not wish.type and fitting * 2 <= counts["filled"]:
             return None
-        # A format for the whole file, or from last time, yields to a column that plainly has another.
-        given = wish.date_format if at in self.pinned or counts.get(wish.date_format, 1) or not counts[best] else ""
-        if given and at not in self.pinned and given not in survey.DATE_FORMATS and counts[best]:
-            given = ""
+        given, chosen = wish.date_format, self.options.reading(self.text[at].name).date_format
         choices = () if given else _open_formats(best, counts)
+        if given and at not in self.pinned and counts[best] and not counts.get(given):
+            # A format for the whole file, or from last time, yields to a column that plainly has another.
+            given, choices = "", _open_formats(best, counts)
+        elif given and not chosen and counts[best] > counts[given] and _rivals(given) == _rivals(best) != ():
+            given, choices = "", (given, best)  # the day and the month may have changed places since last time
+        assumed = not given and any(counts[name] == counts[best] for name in _rivals(best) if name != best)
         letters = day_format(given).letters if given else frozenset()
         timed = counts["timed"] or counts["zoned"] or letters & {"H", "HH", "h", "hh"} or wish.type == "timestamp"
         if not timed or (at in self.exact and wish.type == "date"):
             kind = types.DATE
         else:
             kind = types.TIMESTAMP_TZ if counts["zoned"] else types.TIMESTAMP
-        reading = Reading(kind.label, "" if choices else given or best, blanks=wish.blanks, choices=choices)
+        reading = Reading(
+            kind.label, "" if choices else given or best, blanks=wish.blanks, choices=choices, assumed=assumed
+        )
         usual = counts["plain_day"] if kind == types.DATE else counts["plain"]
         clean = reading.date_format == ISO_FORMAT and usual == counts["plain"] == counts["all"]
         return replace(self.text[at], type=kind, reading=reading, plain=clean, unreadable=0 if clean or choices else -1)
@@ -246,14 +251,15 @@ def _evident_mark(counts: Counts) -> str:
     )
 
 
+def _rivals(name: str) -> tuple[str, ...]:
+    return next((rivals for rivals in survey.RIVALS if name in rivals), ())
+
+
 def _open_formats(best: str, counts: Counts) -> tuple[str, ...]:
     """The formats between which the cells do not decide."""
-    for rivals in survey.RIVALS:
-        if best in rivals:
-            level = tuple(name for name in rivals if counts[name] == counts[best])
-            # Where each format has cells that only it fits, the column is a mixture, and the rest could be either.
-            mixed = tuple(name for name in rivals[:2] if counts[f"only {name}"] * 10 > counts[f"only {best}"])
-            if len(mixed) > 1 and best in mixed:
-                return mixed
-            return level if len(level) > 1 and (counts["lopsided"] or "yy-MM-dd" in level) else ()
-    return ()
+    # Where each has cells that only it fits, the column is a mixture, and the rest could be either.
+    mixed = tuple(name for name in _rivals(best)[:2] if counts[f"only {name}"] * 10 > counts[f"only {best}"])
+    if len(mixed) > 1 and best in mixed:
+        return mixed
+    level = tuple(name for name in _rivals(best) if counts[name] == counts[best])
+    return level if len(level) > 1 and (counts["lopsided"] or "yy-MM-dd" in level) else ()

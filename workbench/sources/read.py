@@ -82,6 +82,7 @@ def readings_of(table: Table) -> dict[str, Reading]:
     """What is worth remembering for the next file. Text is only what was left when nothing else fitted."""
     known = [*table.origin.options.columns, *table.names]  # settings for a column that has gone are no mistake
     read = {c.name.lower(): c.reading for c in table.columns if c.reading and c.reading.type != "text"}
+    read |= {name: replace(reading, date_format="") for name, reading in read.items() if reading.assumed}
     return {name.lower(): Reading() for name in known} | read
 
 

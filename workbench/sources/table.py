@@ -34,6 +34,12 @@ class Origin:
     options: ReadOptions = field(default_factory=ReadOptions)
     found: dict[str, Any] = field(default_factory=dict)
     """The sheet, header row, encoding and separator that were used, whether given or not."""
+    inputs: tuple[str, ...] = ()
+    """The sources of the tables that it was made from."""
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.source, *self.inputs) if self.source else self.inputs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +55,9 @@ class Table(TableData):
 
     def __len__(self) -> int:
         return self.rows
+
+    def __bool__(self) -> bool:
+        return True  # a table with no rows is still a table
 
     def changed(self, **changes: Any) -> Table:
         return replace(self, version=uuid4().hex, **changes)
@@ -157,6 +166,10 @@ def _series(values: pa.ChunkedArray, junk: pa.ChunkedArray | None) -> pd.Series[
     if junk is not None and junk.null_count < len(junk):
         pairs = zip(_objects(values), junk.to_pylist(), strict=True)
         return pd.Series([value if text is None else text for value, text in pairs], dtype=object)
+    if pa.types.is_interval(values.type) and not any(span and span.months for span in values.to_pylist()):
+        return pd.Series(
+            [span and pd.Timedelta(days=span.days, nanoseconds=span.nanoseconds) for span in values.to_pylist()]
+        )
     if pa.types.is_nested(values.type):
         return pd.Series(values.to_pylist(), dtype=object)
     if values.null_count and pa.types.is_integer(values.type):

@@ -5,15 +5,14 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import numpy as np
 
+from workbench.core.encodings import encoding_of, is_wide
 from workbench.core.errors import ReadError
 from workbench.core.jobs import checkpoint
-from workbench.core.specs import ENCODINGS
 from workbench.sources import limits
 
 PIECE_BYTES = 8_000_000
@@ -41,28 +40,22 @@ def _bytes(path: Path, doing: str = "") -> Iterator[bytes]:
 
 
 def detect_encoding(path: Path) -> str:
-    """Judged on the first stretch that is not plain ASCII, however late in the file that comes."""
-    sample = b""
-    with closing(_bytes(path)) as pieces:  # type: ignore[type-var]
-        for piece in pieces:
-            if not sample and (
-                b"\0" in piece[:_SAMPLE_BYTES] or piece[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            ):
-                sample = re.sub(rb"(?s)[\xd8-\xdb].?\Z", b"", piece[:_SAMPLE_BYTES])
-                sample = sample[: len(sample) // 2 * 2] if len(piece) > _SAMPLE_BYTES else piece
-                break
-            sample = sample or piece[:100]
-            if not piece.isascii():
-                first = re.search(rb"[\x80-\xff]", piece)
-                start = max(first.start() - 200, 0) if first else 0
-                sample = piece[start : start + _SAMPLE_BYTES]
-                if len(sample) == _SAMPLE_BYTES or len(piece) == PIECE_BYTES:
-                    sample = re.sub(rb"[\xc0-\xff][\x80-\xbf]{0,3}\Z", b"", sample)  # a character cut in two
-                break
-    best = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-    if best is None:
+    if (encoding := encoding_of(_telling_sample(path))) is None:
         raise ReadError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Give its encoding, such as cp1251.")
-    return codecs.lookup(best.encoding).name
+    return encoding
+
+
+def _telling_sample(path: Path) -> bytes:
+    """The first stretch that is not plain ASCII, however late in the file that comes, in whole characters."""
+    pieces = _bytes(path)
+    for number, piece in enumerate(pieces):
+        if not number and is_wide(piece):
+            return re.sub(rb"(?s)(?:[\xd8-\xdb].|.[\xd8-\xdb])\Z", b"", piece[:_SAMPLE_BYTES])
+        if not piece.isascii():
+            start = max(int(np.argmax(np.frombuffer(piece, np.uint8) > 127)) - 200, 0)
+            sample = (piece[start : start + _SAMPLE_BYTES] + next(pieces, b"")[:_SAMPLE_BYTES])[:_SAMPLE_BYTES]
+            return sample if len(sample) < _SAMPLE_BYTES else re.sub(rb"[\xc0-\xff][\x80-\xbf]{0,3}\Z", b"", sample)
+    return b""
 
 
 def utf8_pieces(path: Path, encoding: str) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ from workbench.core.errors import ReadError, SqlError
 from workbench.core.readings import Reading
 from workbench.core.storage import InMemory, ParquetFile, Storage, stamp_of
 from workbench.core.table import UNREADABLE, Column, Note, distinct_names
-from workbench.core.types import STRING
+from workbench.core.types import STRING, TIMESTAMP
 from workbench.core.words import listing
 from workbench.engines import duck, spool
 from workbench.sources import limits
@@ -29,10 +29,16 @@ def read_parquet(path: Path) -> Table:
         with path.open("rb") as file:
             stored = pq.ParquetFile(file)
             schema, rows = stored.schema_arrow, stored.metadata.num_rows
+            if b"pandas." in b"".join(
+                (field.metadata or {}).get(b"ARROW:extension:name", b"") for field in schema
+            ) or any(
+                getattr(field.type, "extension_name", "").startswith("pandas.") for field in schema
+            ):  # periods and intervals, which are bare numbers to anything but pandas
+                return read_frame(stored.read().to_pandas(), path.name)
             # DuckDB would read very wide decimals as doubles, and durations as plain numbers.
             if any(_too_wide(field.type) or pa.types.is_duration(field.type) for field in schema):
                 return read_frame(stored.read(), path.name)
-        return _table(path.name, schema.names, ParquetFile(path, len(schema), stamp), rows)
+        return _in_microseconds(_table(path.name, schema.names, ParquetFile(path, len(schema), stamp), rows), schema)
     except (pa.ArrowException, SqlError, OSError) as error:
         raise ReadError(f"{path.name} is damaged, or not a Parquet file ({error}).") from None
 
@@ -41,9 +47,9 @@ def read_frame(data: Any, name: str = "table") -> Table:
     pandas = sys.modules.get("pandas")
     mixed: set[int] = set()
     if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
-        data = _from_pandas(pandas.DataFrame(data), mixed)
+        data = _from_pandas(pandas.DataFrame(data).copy(), mixed)  # or an edit to the frame would change the table
     elif type(data).__module__.startswith("polars"):
-        data = data.lazy().collect().to_arrow()
+        data = _from_polars(data, mixed)
     elif hasattr(data, "__arrow_c_stream__") or isinstance(data, pa.RecordBatch):
         data = data if isinstance(data, pa.Table) else pa.table(data)
     else:
@@ -53,7 +59,21 @@ def read_frame(data: Any, name: str = "table") -> Table:
             mixed.add(n)
         if (plain := _plain_type(field.type)) != field.type:
             data = data.set_column(n, field.name, data[n].cast(plain))
-    return _table(name, data.column_names, InMemory.of(data), data.num_rows, mixed)
+    return _in_microseconds(_table(name, data.column_names, InMemory.of(data), data.num_rows, mixed), data.schema)
+
+
+def _in_microseconds(table: Table, schema: pa.Schema) -> Table:
+    """Marks the timestamps that have no use for their nanoseconds, which cannot be set against a far date."""
+
+    def is_plain(column: Column) -> bool:
+        if column.type != TIMESTAMP or column.value_at is None or schema.types[column.value_at].unit != "ns":
+            return False
+        query = clause(
+            f"SELECT 1 FROM {{}} WHERE epoch_ns(c{column.value_at}) % 1000 <> 0 LIMIT 1", source(table.storage)
+        )
+        return not duck.fetch_rows(query)
+
+    return replace(table, columns=tuple(replace(c, plain=True) if is_plain(c) else c for c in table.columns))
 
 
 def _too_wide(kind: pa.DataType) -> bool:
@@ -72,9 +92,20 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
     return pa.float32() if pa.types.is_float16(kind) else kind
 
 
+def _from_polars(data: Any, mixed: set[int]) -> pa.Table:
+    """What Arrow has no type for becomes text, as in `_from_pandas`."""
+    frame = data.to_frame() if hasattr(data, "to_frame") else data.lazy().collect()
+    mixed |= {n for n, kind in enumerate(frame.dtypes) if str(kind) in ("Int128", "UInt128", "Object")}
+    arrays = [
+        text_column([None if value is None else str(value) for value in series]) if n in mixed else series.to_arrow()
+        for n, series in enumerate(frame.get_columns())
+    ]
+    return pa.Table.from_arrays(arrays, frame.columns)
+
+
 def _from_pandas(frame: Any, mixed: set[int]) -> pa.Table:
     """Columns of mixed values become text, to be read like a file's. Their positions are added to `mixed`."""
-    if any(name is not None for name in frame.index.names):
+    if any(name is not None for name in frame.index.names) or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(allow_duplicates=True)
     arrays = []
     for n in range(frame.shape[1]):
@@ -84,7 +115,7 @@ def _from_pandas(frame: Any, mixed: set[int]) -> pa.Table:
             if len(kinds) > 1:  # Arrow would quietly turn some of them into the others' type
                 raise TypeError
             array = pa.array(series, from_pandas=True)
-            if isinstance(array.type, pa.ExtensionType):
+            if isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
                 raise TypeError
         except (pa.ArrowException, TypeError, ValueError, OverflowError):
             mixed.add(n)

@@ -1,7 +1,7 @@
 """Changes to Spark SQL text that keep it as its author wrote it."""
 
 import re
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
@@ -9,7 +9,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from workbench.core.errors import SqlError
 from workbench.sparksql import calls  # noqa: F401 (it declares the aggregates)
 from workbench.sparksql.functions.registry import AGGREGATES
-from workbench.sparksql.parse import parse, span, tokens
+from workbench.sparksql.parse import parse, quote_name, span, tokens
 
 _FOLDED = re.compile(r"(?s)CASE WHEN \((.*?)\n?\) THEN \((.*?)\n?\) ELSE TRUE END")
 
@@ -22,8 +22,7 @@ def fold_where(condition: str, where: str) -> str:
     """One expression that fails the same rows as the two."""
     if not where.strip():
         return condition
-    with suppress(SqlError):  # an inactive rule may be broken, and is listed all the same
-        condition = _windows_within(condition, f"coalesce({bracketed(where)}, FALSE)")
+    condition = _windows_within(condition, f"coalesce({bracketed(where)}, FALSE)")
     return f"CASE WHEN {bracketed(where)} THEN {bracketed(condition)} ELSE TRUE END"
 
 
@@ -55,10 +54,7 @@ def _windows_within(condition: str, kept: str) -> str:
     """Windows see only the rows that `where` keeps, so it becomes a part of each one's partition."""
     words, inserts = tokens(condition), []
     for node in _own_calls(parse(condition)):
-        call = node.find(exp.Anonymous)
-        if call is None or not (start := span(call)):
-            continue
-        at = _after_brackets(words, next(n for n, word in enumerate(words) if word.start == start[0]) + 1)
+        at = _after_call(words, node)
         while at < len(words) and words[at].text.upper() in ("FILTER", "WITHIN", "GROUP", "IGNORE", "RESPECT", "NULLS"):
             at = _after_brackets(words, at + 1)
         if not isinstance(node, exp.Window):
@@ -67,9 +63,7 @@ def _windows_within(condition: str, kept: str) -> str:
             inserts.append((words[at + 2].end + 1, f" {kept},"))
         else:
             inserts.append((words[at + 1].end + 1, f"PARTITION BY {kept}" + " " * (words[at + 2].text != ")")))
-    for position, text in sorted(inserts, reverse=True):
-        condition = condition[:position] + text + condition[position:]
-    return condition
+    return _inserted(condition, inserts)
 
 
 def _after_brackets(words: list[Token], at: int) -> int:
@@ -81,14 +75,99 @@ def _after_brackets(words: list[Token], at: int) -> int:
     return at
 
 
+def _with_columns(text: str, change: Callable[[exp.Column], str | None], *, in_subqueries: bool = False) -> str:
+    """Writes each column as `change` says, or leaves it where that gives None."""
+    edits = []
+    for column in parse(text).find_all(exp.Column):
+        first, last = span(column.parts[0]), span(column.parts[-1])
+        if first and last and (in_subqueries or not column.find_ancestor(exp.Select)) and (new := change(column)):
+            edits.append((first[0], last[1], new))
+    for start, end, new in sorted(edits, reverse=True):
+        text = text[:start] + new + text[end:]
+    return text
+
+
 def without_qualifier(text: str, schema: str, table: str) -> str:
     """`sales.orders.amount` as `amount`, so that the rule works on a table of any name."""
-    cuts = []
-    for column in parse(text).find_all(exp.Column):
-        if column.table.lower() == table.lower() != "" and column.db.lower() in ("", schema.lower()):
-            first, last = span(column.parts[0]), span(column.parts[-1])
-            if first and last and not column.find_ancestor(exp.Select):
-                cuts.append((first[0], last[0]))
-    for start, end in sorted(cuts, reverse=True):
-        text = text[:start] + text[end:]
+
+    def bare(column: exp.Column) -> str | None:
+        ours = column.table.lower() == table.lower() != "" and column.db.lower() in ("", schema.lower())
+        return quote_name(column.name) if ours else None
+
+    return _with_columns(text, bare)
+
+
+def qualified(text: str, table: str) -> str:
+    return _with_columns(text, lambda column: None if column.table else f"{table}.{quote_name(column.name)}")
+
+
+def renamed_columns(text: str, names: Mapping[str, str]) -> str:
+    """`names` has the old ones in lower case. Text that does not parse is left for its own error."""
+
+    def renamed(column: exp.Column) -> str | None:
+        inner = column.find_ancestor(exp.Select)
+        ours = column.table.lower() == "this" or (
+            not column.table and (not inner or [table.name.lower() for table in inner.find_all(exp.Table)] == ["this"])
+        )
+        new = names.get(column.name.lower()) if ours else None
+        return new and "this." * bool(column.table) + quote_name(new)
+
+    try:
+        return _with_columns(text, renamed, in_subqueries=True)
+    except SqlError:
+        return text
+
+
+def level_of(text: str) -> str:
+    """Whether the SQL is a `query`, a condition on the whole `table`, or one on each `row`."""
+    tree = parse(text)
+    if isinstance(tree, exp.Select | exp.SetOperation):
+        return "query"
+    own = _own_calls(tree)
+    inside = [*own, *(call.parent for call in own if isinstance(call.parent, exp.Filter))]
+    outside = tree.walk(prune=lambda node: isinstance(node, exp.Query) or any(node is call for call in inside))
+    whole = own and not any(isinstance(node, exp.Column | exp.Window) for node in outside)
+    return "table" if whole else "row"
+
+
+def filter_aggregates(condition: str, where: str) -> str:
+    """`fold_where` for a condition on the whole table: each aggregate gets `where` as its FILTER."""
+    if not where.strip():
+        return condition
+    words, inserts = tokens(condition), []
+    for call in _own_calls(parse(condition)):
+        at = _after_call(words, call)
+        if isinstance(call.parent, exp.Filter):
+            inserts += [
+                (words[at + 2].end + 1, f" {bracketed(where)} AND ("),
+                (words[_after_brackets(words, at + 1) - 1].start, ")"),
+            ]
+        else:
+            inserts.append((words[at - 1].end + 1, f" FILTER (WHERE {bracketed(where)})"))
+    return _inserted(condition, inserts)
+
+
+def _after_call(words: list[Token], node: exp.Expr) -> int:
+    start = span(node.find(exp.Anonymous) or node) or (0, 0)
+    return _after_brackets(words, next(n for n, word in enumerate(words) if word.start >= start[0]) + 1)
+
+
+def _inserted(text: str, inserts: list[tuple[int, str]]) -> str:
+    for position, piece in sorted(inserts, reverse=True):
+        text = text[:position] + piece + text[position:]
     return text
+
+
+def computed_columns(text: str) -> list[str]:
+    """The columns that a query works with, as against those that it only passes on or matches as keys."""
+    used = []
+    for column in parse(text).find_all(exp.Column):
+        parent = column.parent
+        is_key = isinstance(parent, exp.EQ) and all(
+            isinstance(side, exp.Column) for side in (parent.this, parent.expression)
+        )
+        if not (is_key and column.find_ancestor(exp.Join)) and not isinstance(
+            parent, exp.Select | exp.Alias | exp.Is | exp.Group
+        ):
+            used.append(column.name)
+    return used

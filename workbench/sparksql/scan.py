@@ -19,8 +19,8 @@ class Scan:
         if column.reading is not None:
             return self._read(column)
         stored = Sql(f"c{column.value_at}", type=column.type)
-        # The cast is free unless the file holds unsigned integers, UUIDs and the like. Nanoseconds are kept.
-        as_stored = column.type == TIMESTAMP or column.type.items
+        # The cast is free unless the file holds unsigned integers, UUIDs and the like. Nanoseconds that count are kept.
+        as_stored = (column.type == TIMESTAMP and not column.plain) or column.type.items
         value = self._select(f"v{column.value_at}", stored if as_stored else plain_cast(stored, column.type))
         if column.text_at is None:
             return Value(value)

@@ -37,7 +37,7 @@ def translate_query(text: str, context: Context) -> Relation:
 
 def translate_expression(text: str, scan: Scan, context: Context, *, is_condition: bool = False) -> tuple[Value, Scope]:
     """An expression about each row of a table, and the scope, which has noted what it reads."""
-    scope = Scope(context, fields_of(scan, scan.table.name), [SortKey(scan.row)], over_table=True)
+    scope = Scope(context, fields_of(scan, scan.table.name, "this"), [SortKey(scan.row)], over_table=True)
     with _reading(text, context) as tree:
         if isinstance(tree, exp.Select | exp.SetOperation):
             raise SqlError("Write a condition, such as amount > 0, rather than a whole query.")
@@ -56,14 +56,21 @@ class Kept:
     spoilt: Sql | None = None
 
 
+def _rows_where(scan: Scan, test: Sql, among: Sql = TRUE) -> Sql:
+    """Their numbers. The test may hold windows, which see only the rows `among`."""
+    return clause(
+        "SELECT r FROM ({}) WHERE wanted",
+        scan.select([scan.row, clause("{} AS wanted", test)], clause("WHERE {}", among)),
+    )
+
+
 def translate_where(text: str, scan: Scan, context: Context) -> Kept:
     if not text.strip():
         return Kept()
     value, scope = translate_expression(text, scan, context, is_condition=True)
 
     def outside_windows(test: Sql) -> Sql:
-        rows = scan.select([scan.row], clause("QUALIFY {}", test))
-        return holds("{} IN ({})", scan.row, rows) if scope.windows_read else test
+        return holds("{} IN ({})", scan.row, _rows_where(scan, test)) if scope.windows_read else test
 
     return Kept(outside_windows(value.sql), value.junk and outside_windows(not_null(value.junk)))
 
@@ -111,6 +118,17 @@ class RowTest:
             for part in parts
         )
         return listed(selects, " UNION ALL ")
+
+
+def unreadable_rows(text: str, where: str, table: TableData, context: Context) -> Sql | None:
+    """For a condition on the whole table: a query of the rows whose unreadable cells it would have to leave out."""
+    scan = Scan(table)
+    kept = translate_where(where, scan, context)
+    value, _ = translate_expression(text, scan, context, is_condition=True)
+    if value.junk is None and kept.spoilt is None:
+        return None
+    parts = [_rows_where(scan, not_null(value.junk), kept.sql)] if value.junk else []
+    return listed([*parts, *([_rows_where(scan, kept.spoilt)] if kept.spoilt else [])], " UNION ALL ")
 
 
 def translate_test(text: str, where: str, table: TableData, context: Context) -> RowTest:

@@ -17,10 +17,11 @@ from openpyxl.utils import get_column_letter
 from workbench.core.errors import UnverifiedError, WriteError
 from workbench.core.jobs import checkpoint
 from workbench.core.table import Column, Note
+from workbench.core.types import DOUBLE, FLOAT
 from workbench.engines import duck
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, holds, when
+from workbench.sparksql.tree import Sql, holds, plain_cast, when
 
 SHEET_ROWS = 1_048_575
 CELL_CHARACTERS = 32_767
@@ -78,9 +79,10 @@ def _cells(piece: Table, column: Column) -> list[object]:
     scan = Scan(piece)
     text, value = typed_text(scan, column), Sql("NULL")
     if not column.undecided and column.type.label in ("integer", "number", "date", "timestamp", "boolean"):
-        value = scan.cell(column).sql
+        # By way of its text, since a float's 0.1 is not a double's.
+        value = plain_cast(text, DOUBLE) if column.type == FLOAT else scan.cell(column).sql
         if column.type.is_temporal:  # Excel has no time zones, no days before 1900, and nothing finer than milliseconds
-            fits = "{0} BETWEEN '1900-03-01' AND '9999-12-31' AND nanosecond({0}) % 1000000 = 0"
+            fits = "CAST({0} AS DATE) BETWEEN '1900-03-01' AND '9999-12-31' AND nanosecond({0}) % 1000000 = 0"
             value = Sql("NULL") if column.type.name == "timestamp_tz" else when(holds(fits, value), value)
     data = duck.fetch(scan.select([value, text]))
     return [

@@ -40,6 +40,8 @@ class AddTable:
         self._dialog, self._state = dialog, dialog.state
         self._source, self._problem, self._options = "", "", ReadOptions()
         self._upload: Path | None = None
+        self._changes: dict[str, Any] = {}
+        """The settings that were changed here, as against those that came with the table's name."""
         self._table: Table | None = None
         self._read_for, self._named, self._showing = "", entry is not None, False
         self._browsing = Browsing(self._state.tasks, "dialog")
@@ -115,7 +117,7 @@ class AddTable:
         return locate(self._path.value_input.strip().strip("\"'"))  # Windows puts quotes round a copied path
 
     async def _take(self, source: str, upload: Path | None) -> None:
-        self._source, self._upload = source, upload
+        self._source, self._upload, self._changes = source, upload, {}
         if not self._named:
             self._showing = True
             forms.set_text(self._name.name, table_name(source))
@@ -171,13 +173,17 @@ class AddTable:
         with self._state.tasks.reporting(self._dialog.complain):
             options = ReadOptions.of(self._options.spec() | {key: value})
             # Other cells have other columns, to which the old columns' settings may not apply.
+            self._changes[key] = value
+            if key == "sheet":
+                options, self._changes = replace(options, header_row=None, skip_footer=0), {key: value}
             await self._read(replace(options, columns={}) if key in ("sheet", "header_row", "separator") else options)
 
-    async def _set_reading(self, column: str, settings: dict[str, Any]) -> None:
+    async def _set_reading(self, columns: list[str], settings: dict[str, Any]) -> None:
         self._dialog.problem.draw()
+        self._changes["columns"] = self._changes.get("columns", {}) | dict.fromkeys(columns, settings)
         with self._state.tasks.reporting(self._dialog.complain):
-            work = partial(read_with, self._table, ReadOptions.of({"columns": {column: settings}}))
-            await self._show(await self._state.tasks.run(f"Reading {column}", work, "dialog"))
+            work = partial(read_with, self._table, ReadOptions.of({"columns": dict.fromkeys(columns, settings)}))
+            await self._show(await self._state.tasks.run("Reading", work, "dialog"))
 
     def _name_changed(self, *events: Any) -> None:
         self._named |= bool(events) and not self._showing and events[0].obj is self._name.name
@@ -186,14 +192,18 @@ class AddTable:
         self._replaces.draw(banner("info", text) if taken else None)
 
     async def _import(self) -> None:
-        state, name = self._state, self._name.value
+        state, find = self._state, self._state.home.catalog.find
         if self._path.value_input.strip() and self._typed_path() != self._source:
             await self._take(self._typed_path(), None)
-            name = self._name.value
-        elif self._table is not None and name != self._read_for and (last := state.home.catalog.find(name)):
-            await self._read(saved_options(last).updated(self._options))
+            if self._table is not None and (taken := find(self._name.value)) and taken.source != self._source:
+                raise ReadError(
+                    f"There is already a table {taken.name}. Change the name, or press Import again to replace it."
+                )
         elif self._table is None and self._source:
             await self._read(self._options)
+        elif self._name.value != self._read_for and (find(self._name.value) or find(self._read_for)):
+            await self._read(saved_options(find(self._name.value)).updated(ReadOptions.of(self._changes)))
+        name = self._name.value
         if self._table is None:
             raise ReadError(self._problem or "Choose a file, or give its path.")
         self._browsing.rest()

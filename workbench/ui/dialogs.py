@@ -14,6 +14,7 @@ from workbench.ui import forms
 from workbench.ui.markup import Markup, banner, button, el, icon
 from workbench.ui.state import State
 from workbench.ui.tasks import soon
+from workbench.workspace.views import dependents
 
 
 class Dialog(pn.viewable.Viewer):
@@ -51,7 +52,7 @@ class Dialog(pn.viewable.Viewer):
             "background": "var(--mui-palette-background-paper)",
         }
         foot = pn.Column(self.problem, buttons, sizing_mode="stretch_width", styles=pinned)
-        body = pn.Column(*content, foot, sizing_mode="stretch_width")
+        body = pn.Column(*content, foot, width=1040 if wide else 520, styles={"max-width": "82vw"})
         self.view.param.update(title=title, objects=[body], width_option="lg" if wide else "sm", open=True)
 
     def close(self) -> None:
@@ -154,5 +155,11 @@ def remove_table(dialog: Dialog) -> None:
             raise WorkspaceError(f"{name} has been removed already.")
         await state.remove()
 
-    about = words(f"Takes {name} out of the workspace. The file that it came from, its rules and any rule CSV stay.")
+    views = dependents(state.home.catalog, name)
+    about = words(
+        f"Takes {name} out of the workspace. The file that it came from and any rule CSV stay, and so do its rules, "
+        "which a new table of that name would get. Other tables' rules that read it will not run."
+        + f" {listing(views)} can then no longer be refreshed."
+        * bool(views)
+    )
     dialog.ask("Remove this table?", about, confirm="Remove", action=remove)

@@ -9,13 +9,15 @@ import panel as pn
 import panel_material_ui as pmui
 import param
 
-from workbench.core import kinds
+from workbench.core import kinds, specs
 from workbench.core.kinds import Field
+from workbench.rules.kinds.columns import ColumnConditions
 from workbench.rules.severity import LEVELS, Thresholds
 from workbench.ui.components import Component, web
 
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": (7, 0)}
 SMALL: dict[str, Any] = {"size": "small", **WIDE}
+_AS_TALL_AS_THE_OTHERS = {"& label:not(.MuiInputLabel-shrink)": {"transform": "translate(14px, 9px)"}}
 
 
 class SqlInput(Component):
@@ -36,6 +38,7 @@ class Offers:
     columns: Sequence[str] = ()
     tables: Sequence[str] = ()
     completions: list[tuple[str, str]] = field(default_factory=list)
+    their_columns: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,18 @@ def set_text(widget: Any, value: str) -> None:
 def input_for(setting: Field, value: Any, offers: Offers, changed: Callable[..., object]) -> Input:
     label, hint = str(setting.label), {"description": setting.doc} if setting.doc else {}
 
+    known = offers.tables if isinstance(setting, kinds.TableName) else offers.columns
+    known = offers.their_columns if isinstance(setting, kinds.TheirColumn | kinds.TheirColumns) else known
+    optional = not setting.required and not setting.default
+
     def watched(widget: Any, name: str = "value", convert: Callable[[Any], object] = lambda given: given) -> Input:
         widget.param.watch(changed, name)
         return Input(widget, lambda: convert(getattr(widget, name)))
 
     if isinstance(setting, kinds.SparkSql):
-        lines, example = (3, "quantity > 0") if setting.required else (1, "optional, such as status = 'shipped'")
+        lines, example = (
+            (3, str(setting.doc).rpartition("as in ")[2].rstrip(".")) if setting.required else (1, "optional")
+        )
         return watched(
             SqlInput(value=value, label=label, lines=lines, placeholder=example, completions=offers.completions, **WIDE)
         )
@@ -75,16 +84,22 @@ def input_for(setting: Field, value: Any, offers: Offers, changed: Callable[...,
         return watched(pmui.Switch(label=label, value=value, size="small", margin=(7, 6), **hint))
     if isinstance(setting, kinds.Choice):
         options = {f"{name}: {meaning}" if meaning else name: name for name, meaning in setting.options.items()}
-        return watched(_select(label, options, value, hint))
-    if isinstance(setting, kinds.ColumnName | kinds.TableName):
-        known = offers.columns if isinstance(setting, kinds.ColumnName) else offers.tables
+        return watched(_select(label, options, value, hint, optional))
+    if isinstance(setting, kinds.ColumnName | kinds.TheirColumn | kinds.TableName):
         (value,) = _spelt_as([value], known)
-        return watched(_select(label, {name: name for name in [*known, value] if name}, value, hint))
-    if isinstance(setting, kinds.ColumnNames):
-        value = _spelt_as(value, offers.columns)
-        names = list(dict.fromkeys([*offers.columns, *value]))
+        return watched(_select(label, {name: name for name in [*known, value] if name}, value, hint, optional))
+    if isinstance(setting, kinds.ColumnNames | kinds.TheirColumns):
+        value = _spelt_as(value, known)
+        names = list(dict.fromkeys([*known, *value]))
         choice = pmui.MultiChoice(
-            label=label, options=names, value=value, searchable=len(names) > 12, visual_size="small", **WIDE, **hint
+            label=label,
+            options=names,
+            value=value,
+            searchable=len(names) > 12,
+            visual_size="small",
+            sx=_AS_TALL_AS_THE_OTHERS,
+            **WIDE,
+            **hint,
         )
         # Left open after a choice, the list would cover the form.
         choice.param.watch(lambda e: len(e.new) > len(e.old) and choice.param.update(dropdown_open=False), "value")
@@ -94,6 +109,26 @@ def input_for(setting: Field, value: Any, offers: Offers, changed: Callable[...,
             label=f"{label}, one to a line", value="\n".join(value), auto_grow=True, rows=1, max_rows=8, **SMALL, **hint
         )
         return watched(widget, "value_input", lambda text: [line for line in text.split("\n") if line])
+    if isinstance(setting, ColumnConditions):
+        parts = {
+            key: watched(
+                _select(f"Every column with {key}", {name: name for name in choices}, value.get(key, ""), {}, True)
+            )
+            if choices
+            else watched(
+                text_input(f"Every column with {key}", value.get(key, ""), placeholder="*_id" * (key == "name")),
+                "value_input",
+            )
+            for key, choices in setting.CHOICES.items()
+        }
+        column = pn.Column(*(part.view for part in parts.values()), sizing_mode="stretch_width")
+        return Input(column, lambda: {key: part.value() for key, part in parts.items() if part.value()})
+    if isinstance(setting, kinds.Nested):
+        text = specs.dumps(value).strip() if value else ""
+        area = pmui.TextAreaInput(
+            label=label, value=text, helper_text=setting.doc, auto_grow=True, rows=2, max_rows=10, **SMALL
+        )
+        return watched(area, "value_input")
     if isinstance(setting, Thresholds):
         limits = {
             level: watched(
@@ -106,8 +141,8 @@ def input_for(setting: Field, value: Any, offers: Offers, changed: Callable[...,
     return watched(text_input(label, "" if value is None else str(value), **hint), "value_input")
 
 
-def _select(label: str, options: dict[str, str], value: str, hint: dict[str, Any]) -> Any:
-    options = options if value else {"Choose…": "", **options}
+def _select(label: str, options: dict[str, str], value: str, hint: dict[str, Any], optional: bool = False) -> Any:
+    options = {"(none)" if optional else "Choose…": "", **options} if optional or not value else options
     return pmui.Select(label=label, options=options, value=value, searchable=len(options) > 12, **SMALL, **hint)
 
 

@@ -47,23 +47,24 @@ class Grid(Component):
         table, selection = browsing.result.table, browsing.selection
         page: Page = browsing.page
         positions = {name: n for n, name in enumerate(table.names)}
-        failed = {rule_id for ids in page.violations for rule_id in ids}
-        rules = [
-            {"id": o.rule.id, "description": o.rule.wording, "category": o.rule.category, "severity": o.rule.severity,
-             "columns": [positions[name] for name in o.marked]}
-            for o in browsing.result.outcomes if o.rule.id in failed
-        ]  # fmt: skip
-        chosen = [o for o in browsing.result.outcomes if selection.rule_ids and selection.takes(o)]
-        numbers = {rule["id"]: n for n, rule in enumerate(rules)}
+        outcomes = browsing.result.outcomes
+        failed = {number: outcomes[number] for found in page.violations for number, _ in found}
+        rules = {
+            number: {"id": o.rule.id, "description": o.rule.wording, "category": o.rule.category,
+                     "severity": o.rule.severity, "columns": [positions[name] for name in o.marked]}
+            for number, o in failed.items()
+        }  # fmt: skip
+        chosen = [o for o in outcomes if selection.rule_ids and selection.takes(o) and o.failing]
+        violations = [[(number, _shortened(message)) for number, message in found] for found in page.violations]
         content = {
             "name": table.name, "table_rows": table.rows, "checked": browsing.checked, "flags": self._flags,
             "flags_name": VIOLATIONS, "columns": [self._column(table, column) for column in table.columns],
             "start": page.start, "total": page.total, "size": PAGE_ROWS, "rows": page.rows, "lines": page.lines,
             "place": "Sheet row" if "sheets" in table.origin.found else "Line",
             "cells": [[_shortened(text) for text in column] for column in page.cells], "unreadable": page.unreadable,
-            "rules": rules, "violations": [[numbers[rule_id] for rule_id in ids] for ids in page.violations],
+            "rules": rules, "violations": violations,
             "marked": [positions[name] for o in chosen for name in o.marked][:1],
-            "messages": [], "sort": selection.sort, "descending": selection.descending,
+            "sort": selection.sort, "descending": selection.descending,
             "filtered": [wanted.column for wanted in selection.values], "tests": TESTS, "types": READING_TYPES,
         }  # fmt: skip
         self.page = json.dumps(content)
@@ -76,7 +77,9 @@ class Grid(Component):
             "numeric": column.type.is_number,
             "undecided": column.undecided,
             "unreadable": column.unreadable,
-            "reading": (column.reading or Reading()).spec() if has_text and self._editable else None,
+            "reading": (column.reading or Reading()).spec()
+            if has_text and self._editable and not table.origin.inputs
+            else None,
             "own": (table.origin.options.own_reading(column.name) or Reading()).spec(),
         }
 

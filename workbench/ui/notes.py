@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from workbench.core.table import Column
+from workbench.core.words import listing
 from workbench.sources.table import Table
 from workbench.ui.markup import Node, banner, button, el
 
@@ -18,9 +19,11 @@ MOST_NOTES = 50
 
 def table_notes(table: Table, *, can_answer: bool = True) -> Iterator[Node]:
     """The buttons send the action `reading`, as the grid's column menu does."""
+    alike: dict[tuple[str, ...], list[Column]] = {}
     for column in table.columns:
-        if column.undecided:
-            yield _question(column, can_answer)
+        if column.reading and column.undecided:
+            alike.setdefault(column.reading.choices + column.reading.blanks, []).append(column)
+    yield from (_question(columns, can_answer) for columns in alike.values())
     notes = [note for note in table.notes if note.kind != "undecided"]
     serious = [note for note in notes if note.damage or note.kind in ("layout", "totals", "unreadable")]
     yield from (banner("warning", note.message) for note in serious[:MOST_NOTES])
@@ -34,22 +37,19 @@ def table_notes(table: Table, *, can_answer: bool = True) -> Iterator[Node]:
         )
 
 
-def _question(column: Column, can_answer: bool) -> Node:
-    reading = column.reading
+def _question(columns: list[Column], can_answer: bool) -> Node:
+    """One answer settles all that are in the same doubt. Each can still be changed in its own menu."""
+    reading, names = columns[0].reading, [column.name for column in columns]
     assert reading is not None
-    dates = reading.open_setting == "date_format"
-    answers = [
-        button(
-            ".plain",
-            f"{_MEANINGS[choice[0]]} ({choice})" if dates else _MEANINGS[choice],
-            send={
-                "action": "reading",
-                "column": column.name,
-                "settings": {reading.open_setting: choice, "blanks": list(reading.blanks)},
-            },
+    dates, answers = reading.open_setting == "date_format", []
+    for choice in reading.choices if can_answer else ():
+        send = {
+            "action": "reading",
+            "columns": names,
+            "settings": {reading.open_setting: choice, "blanks": reading.blanks},
+        }
+        answers.append(
+            button(".plain", f"{_MEANINGS[choice[0]]} ({choice})" if dates else _MEANINGS[choice], send=send)
         )
-        for choice in reading.choices
-        if can_answer
-    ]
-    question = "What comes first in its dates?" if dates else "Which is its decimal mark?"
-    return banner("warning", f"{column.name} is undecided, so rules cannot use its values yet. {question}", answers)
+    question = "What comes first in the dates?" if dates else "Which is the decimal mark?"
+    return banner("warning", f"{listing(names)} {'are' if names[1:] else 'is'} undecided. {question}", answers)

@@ -8,15 +8,18 @@ from typing import Any
 import panel as pn
 from bokeh.models import HoverTool, NumeralTickFormatter
 
-from workbench.core.words import counted, percent
+from workbench.core.words import counted, listing, percent
+from workbench.rules.browse import group_filter
+from workbench.rules.details import group_scores
 from workbench.rules.result import Result
 from workbench.rules.rule import CATEGORIES
 from workbench.ui.browsing import Browsing
-from workbench.ui.markup import Markup, Node, el
-from workbench.ui.rule_list import status_chip
+from workbench.ui.markup import Markup, Node, button, el
 from workbench.ui.tasks import soon
+from workbench.ui.verdicts import status_chip
 
 COLOURS = {"warning": "#e0a030", "error": "#dc5560", "fatal": "#a85cc9", "": "#5585e0"}
+MOST_GROUPS = 100
 Bar = tuple[str, str, int, str, str]
 """What it filters by, its label, its rows, its severity and its hover text."""
 
@@ -35,9 +38,12 @@ class Overview(pn.viewable.Viewer):
         super().__init__()
         self._browsing, self._show_rows, self._drawn = browsing, show_rows, None
         self._tiles = Markup(sizing_mode="stretch_width")
+        self._groups = Markup({"group": self._show_group}, sizing_mode="stretch_width")
         self._charts = pn.Column(sizing_mode="stretch_width")
         styles = {"overflow": "hidden auto", "min-height": "0"}
-        self.view = pn.Column(self._tiles, self._charts, sizing_mode="stretch_both", styles=styles, visible=False)
+        self.view = pn.Column(
+            self._tiles, self._charts, self._groups, sizing_mode="stretch_both", styles=styles, visible=False
+        )
         browsing.param.watch(self._draw, "result")
         self.view.param.watch(self._draw, "visible")
 
@@ -54,14 +60,23 @@ class Overview(pn.viewable.Viewer):
         if not any(outcome.ran for outcome in result.outcomes):
             self._tiles.draw(el(".empty", "There are no scores until a rule has run."))
             self._charts.clear()
+            self._groups.draw()
             return
         self._tiles.draw(el(".tiles", _tiles(result)))
         self._charts[:] = [
             *self._chart("Failing rows by rule", _by_rule(result), "rule_ids"),
             *self._chart("Failing rows by category", _by_category(result), "categories"),
         ]
+        groupings = dict.fromkeys(tuple(o.rule.group_by) for o in result.outcomes if o.groups)
+        tables = await asyncio.to_thread(lambda: [_scores(result, list(by)) for by in groupings])
+        self._groups.draw(tables)
+
+    async def _show_group(self, by: list[str], values: list[str | None]) -> None:
+        await self._show_rows(values=group_filter(self._browsing.result.table, by, values))
 
     def _chart(self, title: str, bars: list[Bar], part: str) -> list[Any]:
+        if not bars:
+            return []
         hv = _holoviews()
         # Bokeh would typeset what stands between $$ as mathematics.
         keys = {label.replace("$", "$\u200b"): key for key, label, *_ in bars}
@@ -106,6 +121,7 @@ def _plain_axes(plot: Any, _: object) -> None:
     figure.xaxis.formatter = NumeralTickFormatter(format="0,0")
     figure.xaxis.ticker.min_interval = 1
     figure.axis.minor_tick_line_color = None
+    figure.outline_line_width = 0
     figure.min_border_left = 290
 
 
@@ -125,12 +141,40 @@ def _tiles(result: Result) -> list[Node]:
     ]
 
 
+def _scores(result: Result, by: list[str]) -> list[Node]:
+    ranked = sorted(group_scores(result.table, result.outcomes, result.failing, by), key=lambda group: group.row_score)
+    lines = [el("tr", (el("th", name) for name in (", ".join(by), "Rows", "Failing rows", "Row score", "KPI")))]
+    for group in ranked[:MOST_GROUPS]:
+        label = ", ".join("(blank)" if value is None else value for value in group.values)
+        link = button(".link", label, send={"action": "group", "by": by, "values": group.values})
+        kpi = "–" if group.kpi is None else percent(group.kpi)
+        lines.append(
+            el(
+                "tr",
+                (
+                    el("td", cell)
+                    for cell in (link, f"{group.rows:,}", f"{group.failed_rows:,}", percent(group.row_score), kpi)
+                ),
+            )
+        )
+    more = f"The worst {MOST_GROUPS} of {len(ranked):,}" if len(ranked) > MOST_GROUPS else "The worst first"
+    return [el(".row", el("h2", f"Scores by {listing(by)}"), el("span.soft", more)), el("table.scores", lines)]
+
+
 def _by_rule(result: Result) -> list[Bar]:
     bars = []
-    for outcome in sorted((o for o in result.outcomes if o.ran), key=lambda o: -o.failed):
-        rule = outcome.rule
+    ran = {o.rule.id for o in result.outcomes if o.ran and (o.rule.level == "row" or o.failing)}
+    for rule in sorted((r for r in result.rules if r.id in ran), key=lambda r: -len(result.failing_by_rule[r.id])):
         words = rule.wording if len(rule.wording) <= 38 else rule.wording[:37] + "…"
-        bars.append((rule.id, f"{words}  {rule.id}", outcome.failed, rule.severity, f"{rule.severity}: {rule.wording}"))
+        bars.append(
+            (
+                rule.id,
+                f"{words}  {rule.id}",
+                len(result.failing_by_rule[rule.id]),
+                rule.severity,
+                f"{rule.severity}: {rule.wording}",
+            )
+        )
     return bars
 
 

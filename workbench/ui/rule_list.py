@@ -1,63 +1,37 @@
 """A table's rules, each with its result."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import panel as pn
 
-from workbench.core.errors import WorkbenchError
-from workbench.rules.result import Outcome
+from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Rule
 from workbench.ui.components import Handler
 from workbench.ui.markup import Markup, Node, button, el, icon, icon_button
 from workbench.ui.state import State
-
-STATUS_WORDS = {"execution_error": "did not run"}
-
-
-def status_chip(status: str, text: str = "") -> Node:
-    return el(f"span.chip.{status}", icon(status), text or STATUS_WORDS.get(status, status))
-
-
-def explained(message: str) -> list[Node]:
-    """An error's sentence and, in fixed width, the lines that point at the spot."""
-    sentence, _, spot = message.partition("\n")
-    return [el("div", sentence), *([el("pre", spot)] if spot else [])]
+from workbench.ui.verdicts import breakdown, counts_in_words, explained, overall, status_chip
 
 
 class RuleList(pn.viewable.Viewer):
-    def __init__(
-        self,
-        state: State,
-        edit: Callable[[Rule | None, Rule | None], None],
-        import_rules: Handler,
-        show_rule: Callable[[str], Awaitable[None]],
-    ) -> None:
+    def __init__(self, state: State, actions: Mapping[str, Handler]) -> None:
+        """`actions` are those that lead elsewhere on the page: new, edit, copy, import, filter, group and failures."""
         super().__init__()
         self._state = state
-
-        def copy(id: str) -> None:
-            edit(None, state.rule(id))
-
-        async def filter_by(id: str) -> None:
-            await (state.browsing.only() if state.browsing.selection.rule_ids == (id,) else show_rule(id))
 
         async def show(as_saved: bool) -> None:
             await state.open(state.entry.name, as_saved=as_saved)
 
         handlers: dict[str, Handler] = {
-            "new": lambda: edit(None, None),
-            "edit": lambda id: edit(state.rule(id), state.rule(id)),
-            "copy": copy,
             "switch": state.switch_rule,
             "delete": state.delete_rule,
-            "filter": filter_by,
-            "import": import_rules,
             "show": show,
+            "open": state.open,
+            **actions,
         }
         self._head = Markup(handlers, sizing_mode="stretch_width")
         self._list = Markup(handlers, sizing_mode="stretch_both", css_classes=["scrolls"])
         self.view = pn.Column(self._head, self._list, sizing_mode="stretch_both", styles={"min-height": "0"})
-        state.param.watch(self._draw, ["rules", "entry", "as_saved"])
+        state.param.watch(self._draw, ["rules", "shared", "entry", "as_saved"])
         state.browsing.param.watch(self._draw, ["result", "selection"])
 
     def __panel__(self) -> pn.Column:
@@ -68,87 +42,80 @@ class RuleList(pn.viewable.Viewer):
         if state.entry is None:
             return
         editable = not state.as_saved
-        self._head.draw(
-            el(
-                ".row",
-                el("h2.grow", "Rules " if editable else "Saved rules ", el("span.soft", str(len(state.rules)))),
-                button(".plain", "Import", send={"action": "import"}, title="From a rule CSV or YAML")
-                if editable
-                else None,
-                button(".primary", icon("add"), "New rule", send={"action": "new"}) if editable else None,
-                style="height:40px",
-            )
+        adding = [
+            button(".plain", "Import", send={"action": "import"}, title="From a rule CSV or YAML"),
+            button(".primary", icon("add"), "New rule", send={"action": "new"}),
+        ]
+        title = el(
+            "h2.grow",
+            "Rules " if editable else "Saved rules ",
+            el("span.soft", str(len(state.rules) + len(state.shared))),
         )
-        result = state.browsing.result
-        outcomes = {outcome.rule.id: outcome for outcome in result.outcomes} if result is not None else {}
-        cards = [self._card(rule, outcomes.get(rule.id), editable) for rule in state.rules]
-        empty = el(
-            ".empty",
-            el("p", "No rules yet. A rule says what a good row is like, such as quantity > 0."),
-            button(".link", "Write the first one", send={"action": "new"}),
-        )
+        self._head.draw(el(".row", title, adding if editable else None, style="height:40px"))
+        cards = [self._card(rule, _buttons(rule) if editable else None) for rule in state.rules]
+        for holder, rule in state.shared:
+            cards.append(self._card(rule, button(".link", f"from {holder}", send={"action": "open", "name": holder})))
+        first = button(".link", "Write the first one", send={"action": "new"})
+        empty = el(".empty", el("p", "No rules yet. A rule says what a good row is like, such as quantity > 0."), first)
         other = "Check the view by rules of its own" if state.as_saved else "Show the flags that it was saved with"
-        switch = (
-            el(".empty", button(".link", other, send={"action": "show", "as_saved": editable}))
-            if state.entry.view
-            else None
-        )
-        self._list.draw(cards or empty, switch)
+        switch = el(".empty", button(".link", other, send={"action": "show", "as_saved": editable}))
+        self._list.draw(cards or empty, switch if state.entry.view else None)
 
-    def _card(self, rule: Rule, outcome: Outcome | None, editable: bool) -> Node:
-        if outcome is not None and outcome.rule.spec() != rule.spec():
-            outcome = None  # that was the result before the rule was edited
-        if outcome is None:
-            verdict = el("span.chip", "…" if rule.active else "inactive")
-        elif outcome.failed:
-            chip = status_chip(outcome.status, f"{outcome.failed:,} failed")
-            verdict = button(
-                "",
-                chip,
-                send={"action": "filter", "id": rule.id},
-                title=f"{outcome.status}: show the rows that fail {rule.id}",
-            )
-        else:
-            verdict = status_chip(outcome.status)
+    def _outcomes(self, rule: Rule) -> list[Outcome]:
+        """None if the result is from before the rule was edited."""
+        result = self._state.browsing.result
+        ran = next((other for other in result.rules if other.id == rule.id), None) if result is not None else None
+        return result.outcomes_of(rule.id) if ran is not None and ran.active and ran.spec() == rule.spec() else []
+
+    def _card(self, rule: Rule, buttons: Node | Iterator[Node] | None) -> Node:
+        outcomes = self._outcomes(rule)
         chosen = rule.id.lower() in map(str.lower, self._state.browsing.selection.rule_ids)
-        logic = self._logic(rule)
+        logic = rule.own_description() + f" where {rule.where}" * bool(rule.where)
+        messages = {o.message: o.status for o in outcomes if o.message}
+        browse = button(".link", "Browse the query's rows", send={"action": "failures", "id": rule.id})
         return el(
             f".rule{'.inactive' * (not rule.active)}{'.chosen' * chosen}",
-            el(".row", el("span.id.cut", rule.id, title=rule.id), el("span.soft.grow.cut", rule.category), verdict),
+            el(
+                ".row",
+                el("span.id.cut", rule.id, title=rule.id),
+                el("span.soft.grow.cut", rule.category),
+                self._verdict(rule, outcomes),
+            ),
             el(".wording", rule.wording),
             el(".mono.soft.cut", logic, title=logic) if logic != rule.wording else None,
-            el(f".message.{outcome.status}", explained(outcome.message)) if outcome and outcome.message else None,
+            (el(f".message.{status}", explained(message)) for message, status in messages.items()),
+            el(".row.wrap", (el("span.chip", label) for label in rule.labels)),
+            breakdown(outcomes) if outcomes else None,
+            browse if outcomes and outcomes[0].found is not None and outcomes[0].failed else None,
             el(
                 ".row.foot",
-                el("span.soft.grow.cut", _counts(outcome), title=f"Owner: {rule.owner}"),
-                _buttons(rule) if editable else None,
+                el("span.soft.grow", counts_in_words(outcomes) if outcomes else "", title=f"Owner: {rule.owner}"),
+                buttons,
             ),
             data_rule=rule.id,
         )
 
-    def _logic(self, rule: Rule) -> str:
-        try:
-            return rule.own_description() + (f" where {rule.where}" if rule.where else "")
-        except WorkbenchError:
-            return ""
-
-
-def _counts(outcome: Outcome | None) -> str:
-    if outcome is None or not outcome.ran:
-        return ""
-    counts = {"passed": outcome.passed, "blank": outcome.blank, "filtered": outcome.filtered}
-    return " · ".join(f"{number:,} {word}" for word, number in counts.items() if number or word == "passed")
+    def _verdict(self, rule: Rule, outcomes: Sequence[Outcome]) -> Node:
+        if not outcomes:
+            return el("span.chip", "…" if rule.active else "inactive")
+        status, flagged = overall(outcomes), len(self._state.browsing.result.failing_by_rule[rule.id])
+        if not flagged or not all(outcome.ran for outcome in outcomes):
+            return status_chip(
+                status, f"{outcomes[0].failed:,} failed" if rule.level == "query" and outcomes[0].failed else ""
+            )
+        send = {"action": "filter", "id": rule.id}
+        return button(
+            "",
+            status_chip(status, f"{flagged:,} failed"),
+            send=send,
+            title=f"{status}: show the rows that fail {rule.id}",
+        )
 
 
 def _buttons(rule: Rule) -> Iterator[Node]:
     for action in ("edit", "copy", "delete"):
         yield icon_button(action, f"{action.capitalize()} {rule.id}", action=action, id=rule.id)
-    label = f"{rule.id} is active"
+    send, state = {"action": "switch", "id": rule.id}, str(rule.active).lower()
     yield button(
-        ".switch",
-        send={"action": "switch", "id": rule.id},
-        role="switch",
-        aria_label=label,
-        title="Active",
-        aria_checked=str(rule.active).lower(),
+        ".switch", send=send, role="switch", aria_label=f"{rule.id} is active", title="Active", aria_checked=state
     )

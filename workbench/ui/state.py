@@ -24,6 +24,7 @@ class State(param.Parameterized):
     loaded = param.Boolean(False)
     entry = param.Parameter(None, doc="The open table.")
     rules = param.List(doc="Its rules or, for a view shown as saved, those that it was saved with.")
+    shared = param.List(doc="Other tables' rules that are also on this one, each with the table that holds it.")
     as_saved = param.Boolean(
         False, doc="Whether a view shows its stored flags rather than a check by rules of its own."
     )
@@ -71,8 +72,13 @@ class State(param.Parameterized):
         entry = next((entry for entry in entries if entry.name == name), None)
         if entry is None:
             return entries, None, "", []
-        stale = self.home.stale(name) if entry.view else ["its source has changed"] * source_has_changed(entry)
-        return entries, entry, self.home.rulebook.text(name), stale
+        texts = [
+            text for known in entries if "also_on" in (text := self.home.rulebook.text(known.name)) or known is entry
+        ]
+        stale = (
+            self.home.stale(name) if entry.view else ["its source has changed, or is gone"] * source_has_changed(entry)
+        )
+        return entries, entry, "".join(texts), stale
 
     async def _check(self, entry: Entry) -> None:
         home, name = self.home, entry.name
@@ -82,15 +88,18 @@ class State(param.Parameterized):
         try:
             if self.as_saved:
                 result = await self.tasks.run(f"Opening {name}", partial(home.view_result, name), "check")
-                self.param.update(entry=entry, rules=list(result.rules))
+                self.param.update(entry=entry, rules=list(result.rules), shared=[])
             else:
                 table = await self.tasks.run(f"Opening {name}", partial(home.table, name), "check")
                 if self.browsing.result is None or self.browsing.result.table is not table:
-                    self.param.update(entry=entry, rules=[])
+                    self.param.update(entry=entry, rules=[], shared=[])
                     await self.browsing.show(Result(table, (), (), self.clock), checked=False)
                 if turn != self._turn:
                     return
-                self.rules = await self.tasks.run("", partial(home.rules, name), "check")
+                rules, shared = await self.tasks.run(
+                    "", lambda: (home.rules(name), home.rulebook.shared_with(name)), "check"
+                )
+                self.param.update(rules=rules, shared=shared)
                 result = await self.tasks.run(
                     f"Checking {name}", partial(home.check, table, stored=True, clock=self.clock), "check"
                 )
@@ -125,10 +134,10 @@ class State(param.Parameterized):
             table = await self.change(f"Refreshing {name}", partial(update, name))
             self.tasks.tell(f"{name} is up to date: {counted(table.rows, 'row')}.")
 
-    async def set_reading(self, column: str, settings: dict[str, Any]) -> None:
+    async def set_reading(self, columns: list[str], settings: dict[str, Any]) -> None:
         with self.tasks.reporting():
             await self.change(
-                f"Reading {column}", partial(self.home.set_reading, self._name, columns={column: settings})
+                "Reading", partial(self.home.set_reading, self._name, columns=dict.fromkeys(columns, settings))
             )
 
     async def remove(self) -> None:

@@ -9,7 +9,12 @@ from typing import Any
 import panel as pn
 import panel_material_ui as pmui
 
+from workbench.core import specs
+from workbench.core.errors import RuleError
+from workbench.core.table import Note
 from workbench.core.words import counted, listing, percent
+from workbench.rules.browse import group_filter
+from workbench.rules.result import NO_RULES
 from workbench.rules.rule import Rule
 from workbench.ui import dialogs
 from workbench.ui.add_table import AddTable
@@ -19,13 +24,20 @@ from workbench.ui.grid import Grid
 from workbench.ui.markup import Markup, Node, banner, button, el, icon
 from workbench.ui.notes import table_notes
 from workbench.ui.overview import Overview
+from workbench.ui.rule_dialogs import declare, show_failures
 from workbench.ui.rule_editor import RuleEditor
-from workbench.ui.rule_list import RuleList, status_chip
+from workbench.ui.rule_list import RuleList
 from workbench.ui.state import State
 from workbench.ui.transfers import Transfers
+from workbench.ui.verdicts import status_chip
 
 FILLS: dict[str, Any] = {"sizing_mode": "stretch_both", "styles": {"min-height": "0", "min-width": "0"}}
-_DOWNLOADS = {"Download as Excel": ".xlsx", "Download as CSV": ".csv", "Download as Parquet": ".parquet"}
+_DOWNLOADS = {
+    "Download all rows as Excel": ".xlsx",
+    "Download all rows as CSV": ".csv",
+    "Download all rows as Parquet": ".parquet",
+}
+_YAML, _DECLARE = "Download the rules as YAML", "Key and tags…"
 _READING, _REMOVE = "How the file is read…", "Remove from the workspace…"
 
 
@@ -55,9 +67,18 @@ class TablePage(pn.viewable.Viewer):
         self._tabs = pmui.TabMenu(items=[{"label": "Rows"}, {"label": "Overview"}], active=0, margin=0)
         self._rows = pn.Column(Filters(state.browsing), Grid(state.browsing, state.set_reading, **FILLS), **FILLS)
         self._overview = Overview(state.browsing, self._show_rows)
-        self._rules = RuleList(
-            state, self._edit, partial(dialogs.import_rules, dialog), lambda id: self._show_rows(rule_ids=(id,))
-        )
+        actions: dict[str, Handler] = {
+            "new": lambda: self._edit(None, None),
+            "edit": lambda id: self._edit(state.rule(id), state.rule(id)),
+            "copy": lambda id: self._edit(None, state.rule(id)),
+            "import": partial(dialogs.import_rules, dialog),
+            "filter": self._filter_by_rule,
+            "group": self._filter_by_group,
+            "failures": partial(show_failures, dialog, self._download),
+        }
+        self._rules = RuleList(state, actions)
+        self._editors: dict[str, RuleEditor] = {}
+        """By table, so that a half-written rule is still there after a look at another."""
         self._side = pn.Column(
             self._rules.view, width=330, sizing_mode="stretch_height", margin=(0, 0, 0, 14), styles={"min-height": "0"}
         )
@@ -84,14 +105,28 @@ class TablePage(pn.viewable.Viewer):
         await self._state.browsing.only(**parts)
         self._tabs.active = 0
 
-    def _edit(self, stored: Rule | None, start: Rule | None) -> None:
-        self._rules.view.visible = False
-        self._side[1:] = [RuleEditor(self._state, stored, start, self._close_editor).view]
+    async def _filter_by_rule(self, id: str) -> None:
+        await self._show_rows(rule_ids=() if self._state.browsing.selection.rule_ids == (id,) else (id,))
 
-    def _close_editor(self) -> None:
+    async def _filter_by_group(self, id: str, values: list[str | None]) -> None:
+        result = self._state.browsing.result
+        rule = result.outcomes_of(id)[0].rule
+        await self._show_rows(
+            values=group_filter(result.table, rule.group_by, values), rule_ids=(id,) * (rule.level != "table")
+        )
+
+    def _edit(self, stored: Rule | None, start: Rule | None) -> None:
+        self._editors[self._shown] = RuleEditor(self._state, stored, start, partial(self._close_editor, self._shown))
+        self._show_side()
+
+    def _close_editor(self, table: str) -> None:
         self._state.tasks.cancel("draft")
-        self._side[1:] = []
-        self._rules.view.visible = True
+        self._editors.pop(table, None)
+        self._show_side()
+
+    def _show_side(self) -> None:
+        editor = self._editors.get(self._shown)
+        self._side[1:], self._rules.view.visible = [editor.view] if editor else [], editor is None
 
     def _draw(self, *_: object) -> None:
         entry = self._state.entry
@@ -100,9 +135,9 @@ class TablePage(pn.viewable.Viewer):
             return
         if entry.name != self._shown:
             self._shown = entry.name
-            self._close_editor()
+            self._show_side()
         has_file = bool(entry.source or "upload" in entry.origin)
-        items = [{"label": label} for label in (*_DOWNLOADS, *[_READING] * has_file, _REMOVE)]
+        items = [{"label": label} for label in (*_DOWNLOADS, _YAML, _DECLARE, *[_READING] * has_file, _REMOVE)]
         if items != self._menu.items:
             self._menu.items = items
         self._heading.draw(
@@ -168,21 +203,41 @@ class TablePage(pn.viewable.Viewer):
             AddTable(self._dialog, state.entry)
         elif item["label"] == _REMOVE:
             dialogs.remove_table(self._dialog)
+        elif item["label"] == _DECLARE:
+            declare(self._dialog)
         else:
             with state.tasks.reporting():
-                path = self._transfers.new_path(state.entry.name + _DOWNLOADS[item["label"]])
-                notes = await state.tasks.run("Writing the file", partial(self._write, state.entry.name, path))
-                await self._transfers.download(path)
-                path.unlink()
-                if notes:
-                    state.tasks.tell(" ".join(note.message for note in notes), "info")
+                await (self._download_yaml() if item["label"] == _YAML else self._download(_DOWNLOADS[item["label"]]))
 
-    def _write(self, name: str, path: Path) -> Any:
-        state = self._state
-        result = (
-            state.home.view_result(name) if state.as_saved else state.home.check(name, stored=True, clock=state.clock)
-        )
-        return result.save(path)
+    async def _download(self, suffix: str, rule: str | None = None) -> None:
+        state, name = self._state, self._state.entry.name
+        path = self._transfers.new_path(name + f".{rule}" * bool(rule) + suffix)
+
+        def write() -> list[Note]:
+            result = (
+                state.home.view_result(name)
+                if state.as_saved
+                else state.home.check(name, stored=True, clock=state.clock)
+            )
+            broken = [outcome.name for outcome in result.outcomes if not outcome.ran]
+            if rule is None and not result.complete:  # its flags would pass unchecked rows as clean
+                raise RuleError(
+                    f"Mend or deactivate {listing(broken)} first, which did not run." if broken else NO_RULES
+                )
+            return result.save(path, rule=rule)
+
+        notes = await state.tasks.run("Writing the file", write)
+        await self._transfers.download(path)
+        path.unlink()
+        if notes:
+            state.tasks.tell(" ".join(note.message for note in notes), "info")
+
+    async def _download_yaml(self) -> None:
+        state, name = self._state, self._state.entry.name
+        path = self._transfers.new_path(f"{name}.rules.yaml")
+        rules = state.entry.view["rules"] if state.as_saved else state.home.rulebook.read(name).spec()
+        path.write_text(specs.dumps(rules), encoding="utf-8")
+        await self._transfers.download(path)
 
     async def _download_rules(self) -> None:
         with self._state.tasks.reporting():

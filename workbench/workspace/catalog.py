@@ -98,7 +98,13 @@ class Catalog:
             entry.rows,
             tuple(_rebuilt(Note, note) for note in entry.notes),
             entry.version,
-            Origin(origin["source"], origin["stamp"], ReadOptions.of(origin["options"]), origin["found"]),
+            Origin(
+                origin["source"],
+                origin["stamp"],
+                ReadOptions.of(origin["options"]),
+                origin["found"],
+                tuple(origin["inputs"]),
+            ),
             entry.line_at,
         )
 
@@ -174,7 +180,13 @@ def entry_for(name: str, table: Table, **more: Any) -> Entry:
         [asdict(replace(c, type=types.STRING) if c.type.is_interval else c) for c in table.columns],  # as it is stored
         [note.spec() for note in table.notes],
         table.line_at,
-        {"source": origin.source, "stamp": origin.stamp, "options": origin.options.spec(), "found": origin.found},
+        {
+            "source": origin.source,
+            "stamp": origin.stamp,
+            "options": origin.options.spec(),
+            "found": origin.found,
+            "inputs": origin.inputs,
+        },
     )
     return replace(entry, **more)
 

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from workbench.core.clock import Clock
 from workbench.core.errors import RuleError, WorkspaceError
+from workbench.core.kinds import Texts
 from workbench.core.table import GivenTables
 from workbench.rules.check import run_rules
 from workbench.rules.files import RuleSet, load_rules
-from workbench.rules.result import Outcome, Result
-from workbench.rules.rule import Rule
+from workbench.rules.result import Result
+from workbench.rules.rule import Declared, Rule
+from workbench.rules.rule_csv import rule_sql
 from workbench.sources.options import ReadOptions
 from workbench.sources.read import read, read_cells, read_with
 from workbench.sources.table import Table
-from workbench.workspace import importing, views
+from workbench.workspace import changes, importing, views
 from workbench.workspace.catalog import Catalog, Entry
 from workbench.workspace.names import checked_table_name, checked_workflow_name, system_user
 from workbench.workspace.rulebook import Rulebook
@@ -40,7 +44,7 @@ class Workspace:
         self.folder = Path(folder or default_folder()).expanduser().resolve()
         self.user = user or system_user()
         self.catalog = Catalog(Store(self.folder))
-        self.rulebook = Rulebook(self.catalog)
+        self.rulebook = Rulebook(self.catalog, self.user)
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.folder)!r})"
@@ -92,17 +96,34 @@ class Workspace:
         `bad_rows` is for a rule CSV whose expressions describe the bad rows rather than the good ones.
         """
         table = self.catalog.entry(table).name
-        given = load_rules(rules, table=table, bad_rows=bad_rows)
+        given = load_rules(rules, table=table, bad_rows=bad_rows, known=partial(self._with_sql, table))
         if not given.rules:
             raise RuleError("There is no rule in that, so nothing was added.")
         read_with(self.table(table), given.read)  # so that bad settings are refused before any rule is added
-        added = self.rulebook.add(table, given, self.user, replacing=replace)
+        added = self.rulebook.add(table, given, replacing=replace)
         importing.change_readings(self.catalog, table, given.read)
         return added
 
-    def update_rule(self, table: str, rule: Rule, **changes: Any) -> Rule:
+    def _with_sql(self, table: str) -> tuple[RuleSet, dict[str, str]]:
+        own, stored = self.rulebook.read(table), self.table(table)
+        return own, {rule.id: rule_sql(rule, stored, own.declared) for rule in own.rules}
+
+    def declare(self, table: str, *, key: Any = None, tags: Mapping[str, Any] | None = None) -> None:
+        """Says which columns identify a row, or tags columns for rules to aim at. An empty list takes either off."""
+        stored, texts = self.table(table), Texts().convert
+        named = None if key is None else tuple(stored.column(name).name for name in texts(key))
+        self.rulebook.declare(
+            table, named, {stored.column(name).name: tuple(texts(given)) for name, given in (tags or {}).items()}
+        )
+
+    def rule_history(self, table: str, rule_id: str = "") -> list[changes.Change]:
+        """Who changed what and when, oldest first: for one rule, or for all that the table has ever had."""
+        found = changes.history(self.catalog.store, self.catalog.entry(table).name)
+        return [change for change in found if rule_id.lower() in ("", change.rule_id.lower())]
+
+    def update_rule(self, table: str, rule: Rule, **settings: Any) -> Rule:
         """Changes the rule that was read as `rule`. Refused if somebody has changed the same settings since."""
-        return self.rulebook.update(table, rule, rule.copy(**changes))
+        return self.rulebook.update(table, rule, rule.copy(**settings))
 
     def delete_rule(self, table: str, rule_id: str) -> Rule:
         return self.rulebook.delete(table, rule_id)
@@ -125,7 +146,9 @@ class Workspace:
         name = table.name if isinstance(table, Table) else table if self.has(table) else ""
         if rules is None and not self.has(name):
             raise RuleError(f"Give the rules to check with: {table} is not a table of the workspace, so it has none.")
-        given = self.rulebook.read(name) if rules is None else load_rules(rules, table=name)
+        given = self.rulebook.applying(name) if rules is None else load_rules(rules, table=name)
+        if self.has(name) and given.declared == Declared():
+            given = dataclasses.replace(given, declared=self.rulebook.read(name).declared)
 
         def resolved(data: Any, options: ReadOptions) -> Table:
             return read_with(opened(data) if self.has(data) else data, options)
@@ -134,12 +157,11 @@ class Workspace:
         named = {key: resolved(data, ReadOptions()) for key, data in (tables or {}).items()}
         readable = GivenTables(named, _WorkspaceTables(self, checked, opened))
         zone = timezone or given.timezone or "UTC"
-        return run_rules(checked, given.rules, readable, Clock(zone, clock.now) if clock else Clock(zone))
+        return run_rules(checked, given, readable, Clock(zone, clock.now) if clock else Clock(zone))
 
-    def try_rule(self, table: str, rule: Rule, clock: Clock) -> Outcome:
+    def try_rule(self, table: str, rule: Rule, clock: Clock) -> Result:
         """What a rule that is being written would give on the stored table."""
-        draft = RuleSet([rule], timezone=self.rulebook.read(table).timezone)
-        return self.check(table, draft, stored=True, clock=clock).outcomes[0]
+        return self.check(table, dataclasses.replace(self.rulebook.read(table), rules=[rule]), stored=True, clock=clock)
 
     def has(self, name: object) -> bool:
         """Whether this names a table here."""
@@ -169,29 +191,32 @@ class Workspace:
 
     def refresh_view(self, name: str) -> Table:
         """Makes a view again, from its sources as they are now."""
-        return self._refresh(name, frozenset())
-
-    def _refresh(self, name: str, waiting: frozenset[str]) -> Table:
-        entry = self._view(name)
-        view, waiting = entry.view, waiting | {entry.name}
+        view = (entry := self._view(name)).view
 
         def opened(given: views.Input) -> Table:
             place, options = views.reopened(given)
             if "table" not in given:
                 return read_with(place, options)
-            below = self.catalog.entry(place)
-            if below.view and below.name not in waiting and self.stale(place):
-                return self._refresh(place, waiting)
-            return self.current(place)
+            if not self.has(place):
+                raise WorkspaceError(
+                    f"{entry.name} cannot be refreshed, since {place} has been removed. Import it again."
+                )
+            return (
+                self.refresh_view(place)
+                if self.catalog.entry(place).view and self.stale(place)
+                else self.current(place)
+            )
 
-        base = opened(view["base"])
-        rules = None if view["follows_table"] else RuleSet(load_rules(view["rules"]).rules, timezone=view["timezone"])
+        base, follows = opened(view["base"]), view["follows_table"]
+        # The table's rules may no longer need a table that has gone, and will say so if they do.
         others = {
             key: opened(given)
             for key, given in view["others"].items()
-            if not view["follows_table"] or self.has(given.get("table"))
+            if not follows or "table" not in given or self.has(given["table"])
         }
-        return self.save_view(self.check(base, rules, others), entry.name, workflow=view["workflow"])
+        return self.save_view(
+            self.check(base, None if follows else view["rules"], others), entry.name, workflow=view["workflow"]
+        )
 
     def _view(self, name: str) -> Entry:
         if not (entry := self.catalog.entry(name)).view:

@@ -57,7 +57,7 @@ def _layout_notes(before: Table, now: Table) -> list[Note]:
     changes += [
         f"{c.name} was {old[key].type.label} and is now {c.type.label}"
         for key, c in new.items()
-        if key in old and old[key].type.label != c.type.label
+        if key in old and old[key].type.label != c.type.label and not (old[key].type.is_number and c.type.is_number)
     ]
     return [Note("layout", f"The layout has changed since the last import: {'; '.join(changes)}.")] if changes else []
 
@@ -72,7 +72,7 @@ def store(
     finish: Callable[[], Table] | None = None,
 ) -> Table:
     """Publishes a new version. Given `over`, only if that is still the current one."""
-    suffix = re.sub(r"[^\w.]", "", "".join(upload.suffixes[-2:]))[-20:] if upload else ""
+    suffix = re.sub(r"[^\w.]", "", "".join(upload.suffixes[-2:]).removeprefix(".upload"))[-20:] if upload else ""
     storage = table.storage
     in_place = over is not None and isinstance(storage, ParquetFile) and storage.path == catalog.folder / over.file
     with catalog.new_file(".parquet") as path, catalog.new_file(f".upload{suffix}") as copy:
@@ -83,17 +83,24 @@ def store(
         if upload:  # a dropped file has no path to go back to, so a copy is kept for reading it another way
             shutil.copyfile(upload, copy)
             flush_to_disk(copy)
-            entry.origin.update(source="", stamp="", upload=copy.name, file_name=upload.name)
+            last = catalog.find(name)
+            again = last and last.origin.get("upload") == upload.name
+            entry.origin.update(
+                source="",
+                stamp="",
+                upload=copy.name,
+                file_name=last.origin["file_name"] if last and again else upload.name,
+            )
         elif over and "upload" in over.origin:
             entry.origin.update(source="", stamp="", upload=over.origin["upload"], file_name=over.origin["file_name"])
         with catalog.store.transaction() as transaction:
             current = catalog.find(name, transaction)
-            if current and current.view and not in_place:
+            if current and current.view:
                 raise WorkspaceError(f"{current.name} is a materialized view. Import under another name, or remove it.")
             if over and (current is None or current.version != over.version):
                 raise ConflictError(f"Somebody else has changed {name} meanwhile, so nothing was saved. Try again.")
             if current and over and in_place:
-                entry = replace(entry, stored_at=over.stored_at, view=over.view)
+                entry = replace(entry, stored_at=over.stored_at)
             catalog.publish(transaction, entry := replace(entry, name=current.name if current else name))
     return catalog.table(entry)
 
@@ -130,6 +137,8 @@ def change_readings(catalog: Catalog, name: str, options: ReadOptions) -> Table:
     merged = table.origin.options.updated(options)
     if merged == table.origin.options:
         return table
+    if entry.view:
+        raise WorkspaceError(f"{entry.name} is a view, so it is read as its base table is. Change the settings there.")
     if merged.layout == table.origin.options.layout:
         return store(catalog, name, read_with(table, options), over=entry)
     if not (source := original(catalog, entry)):

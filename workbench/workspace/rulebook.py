@@ -1,7 +1,7 @@
 """Each table's rules, in a YAML file of their own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -12,7 +12,8 @@ from workbench.core import specs
 from workbench.core.errors import ConflictError, RuleError, suggestion
 from workbench.core.words import listing
 from workbench.rules.files import RuleSet, assign_ids, from_spec, load_rules
-from workbench.rules.rule import Rule
+from workbench.rules.rule import Declared, Rule
+from workbench.workspace import changes
 from workbench.workspace.catalog import Catalog
 from workbench.workspace.store import Transaction
 
@@ -23,8 +24,8 @@ def _parsed(text: str, name: str) -> RuleSet:
 
 
 class Rulebook:
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
+    def __init__(self, catalog: Catalog, user: str) -> None:
+        self.catalog, self.user = catalog, user
 
     def path(self, table: str) -> Path:
         return self.catalog.store.folder / "Rules" / f"{table.lower()}.yaml"
@@ -37,25 +38,27 @@ class Rulebook:
         found = self._read(table := self.catalog.entry(table).name)
         if all(rule.id for rule in found.rules):
             return found
-        with self._editing(table) as edited:  # someone added a rule to the file itself
+        with self._editing(table, changes.IN_THE_FILE) as edited:
             return edited[0]
 
     def _read(self, table: str) -> RuleSet:
         return load_rules(_parsed(self.text(table), self.path(table).name))
 
     @contextmanager
-    def _editing(self, table: str) -> Iterator[list[RuleSet]]:
+    def _editing(self, table: str, user: str = "") -> Iterator[list[RuleSet]]:
         """The rules as they are now, under the workspace's lock. What the block leaves in the list is saved."""
         with self.catalog.store.transaction() as transaction:
             table = self.catalog.entry(table, transaction).name
             edited = [self._read(table)]
             _reserve_ids(transaction, edited[0].rules)
+            changes.record(transaction, table, edited[0].rules, changes.IN_THE_FILE)
             yield edited
             assign_ids(edited[0].rules, count(transaction.counter("rule") + 1))
             _reserve_ids(transaction, edited[0].rules)
+            changes.record(transaction, table, edited[0].rules, user or self.user)
             transaction.staging(self.path(table)).write_text(specs.dumps(edited[0].spec()), encoding="utf-8")
 
-    def add(self, table: str, new: RuleSet, owner: str, *, replacing: bool) -> list[Rule]:
+    def add(self, table: str, new: RuleSet, *, replacing: bool) -> list[Rule]:
         with self._editing(table) as edited:
             rules = edited[0].rules
             places = {rule.id.lower(): n for n, rule in enumerate(rules) if rule.id}
@@ -63,17 +66,47 @@ class Rulebook:
             if taken and not replacing:
                 raise RuleError(
                     f"{table} already uses the {'IDs' if taken[1:] else 'ID'} {listing(taken)}, so nothing "
-                    "was added. Use --replace to overwrite, or give other IDs."
+                    "was added. Choose to replace them (--replace), or give other IDs."
                 )
             for rule in new.rules:
                 if (at := places.get(rule.id.lower())) is None:
-                    rule.owner = rule.owner or owner
+                    rule.owner = rule.owner or self.user
                     rules.append(rule)
                 else:
                     rule.owner = rule.owner or rules[at].owner
                     rules[at] = rule
-            edited[0] = replace(edited[0], timezone=new.timezone or edited[0].timezone)
+            old = edited[0].declared
+            declared = Declared(new.declared.key or old.key, {**old.tags, **new.declared.tags})
+            edited[0] = replace(edited[0], timezone=new.timezone or edited[0].timezone, declared=declared)
         return new.rules
+
+    def declare(self, table: str, key: tuple[str, ...] | None, tags: Mapping[str, tuple[str, ...]]) -> None:
+        """The key, unless that is None, and the tags of the columns given."""
+        with self._editing(table) as edited:
+            old = edited[0].declared
+            merged = {column: given for column, given in {**old.tags, **tags}.items() if given}
+            edited[0] = replace(edited[0], declared=Declared(old.key if key is None else key, merged))
+
+    def shared_with(self, table: str) -> list[tuple[str, Rule]]:
+        """Other tables' rules that are also on this one, in its column names, each with the table that holds it."""
+        holders = [
+            name for name in self.catalog.names() if name.lower() != table.lower() and "also_on" in self.text(name)
+        ]
+        return [
+            (holder, rule.on_table(table))
+            for holder in holders
+            for rule in self.read(holder).rules
+            if table.lower()
+            in (name.lower() if "." in name else f"{holder.partition('.')[0]}.{name}".lower() for name in rule.also_on)
+        ]
+
+    def applying(self, table: str) -> RuleSet:
+        """The table's own rules, and then those that others share with it."""
+        own = self.read(table)
+        for holder, rule in self.shared_with(table):
+            taken = rule.id.lower() in (other.id.lower() for other in own.rules)
+            own.rules.append(rule.copy(id=f"{holder}:{rule.id}"[-100:]) if taken else rule)
+        return own
 
     def update(self, table: str, before: Rule, after: Rule, *, insist: bool = False) -> Rule:
         """Applies what changed between `before` and `after`, and keeps what others changed meanwhile.

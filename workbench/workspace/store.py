@@ -18,6 +18,8 @@ _SCHEMA = (
     "CREATE TABLE tables (key TEXT PRIMARY KEY, version TEXT NOT NULL, entry TEXT NOT NULL)",
     "CREATE TABLE files (name TEXT PRIMARY KEY, key TEXT, released REAL)",
     "CREATE TABLE moves (staged TEXT NOT NULL, target TEXT NOT NULL)",
+    "CREATE TABLE rule_changes (key TEXT NOT NULL, rule TEXT NOT NULL, at TEXT NOT NULL, user TEXT, spec TEXT)",
+    "CREATE INDEX rule_changes_by_rule ON rule_changes (key, rule)",
     "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
     f"PRAGMA user_version = {FORMAT}",
 )

@@ -19,7 +19,8 @@ from workbench.core.errors import UnverifiedError, WorkspaceError
 from workbench.core.storage import ParquetFile
 from workbench.core.words import listing
 from workbench.rules.files import RuleSet, load_rules
-from workbench.rules.result import NO_RULES, Outcome, Result
+from workbench.rules.outcome import Outcome
+from workbench.rules.result import NO_RULES, Result
 from workbench.rules.rule_csv import rule_sql, write_rule_csv
 from workbench.sources.options import ReadOptions
 from workbench.sources.read import is_url, source_stamp
@@ -41,39 +42,42 @@ def rule_csv_path(catalog: Catalog, entry: Entry) -> Path:
 def save(rulebook: Rulebook, result: Result, name: str, workflow: str, owner: str, *, replacing: bool) -> Entry:
     catalog = rulebook.catalog
     if not result.complete:
-        broken = [f"{o.rule.id} ({o.message.splitlines()[0]})" for o in result.outcomes if not o.ran]
+        broken = [f"{o.name} ({o.message.splitlines()[0]})" for o in result.outcomes if not o.ran]
         why = f"Mend or deactivate what could not run: {listing(broken)}" if broken else NO_RULES
         raise WorkspaceError(f"The view was not saved. {why}")
     base, saved_at = _input(catalog, result.table), datetime.now(UTC)
     others = {key: _input(catalog, table) for key, table in result.others.items()}
-    _check_place(catalog.find(name), name, base, others, replacing)
+    _check_place(catalog, catalog.find(name), name, base, others, replacing)
     rules = [rule.copy(owner=rule.owner or owner) for rule in result.rules]
-    own = rulebook.read(base["table"]).rules if "table" in base and catalog.find(base["table"]) else None
+    own = rulebook.applying(base["table"]) if "table" in base and catalog.find(base["table"]) else None
+    used = RuleSet(rules, timezone=result.clock.timezone, declared=result.declared)
+    sql = {rule.id: rule_sql(rule, result.table, result.declared) for rule in rules}
     view = {
         "workflow": workflow,
         "base": base,
         "others": others,
-        "follows_table": own is not None and [rule.spec() for rule in own] == [rule.spec() for rule in result.rules],
-        "rules": [rule.spec() for rule in rules],
-        "timezone": result.clock.timezone,
+        "follows_table": own is not None and _logic(own) == _logic(used),
+        "rules": used.spec(),
         "checked_at": result.clock.now.isoformat(),
         "outcomes": [outcome.spec() for outcome in result.outcomes],
     }
+    sources = tuple({source for table in (result.table, *result.others.values()) for source in table.origin.sources})
     with catalog.new_file(".parquet") as path, catalog.new_file(".flags") as flags_path:
         stored = replace(write_pieces(result.pieces(), path), notes=tuple(result.notes))
         if stored.rows != result.table.rows:
             raise UnverifiedError
         _write_flags(flags_path, [outcome.failing for outcome in result.outcomes])
-        stored = replace(stored, origin=Origin(found=stored.origin.found))
+        stored = replace(stored, origin=Origin(found=stored.origin.found, inputs=sources))
         entry = entry_for(name, stored, connection="", view=view | {"flags": flags_path.name})
         with catalog.store.transaction() as transaction:
             current = catalog.find(name, transaction)
-            _check_place(current, name, base, others, replacing)
+            _check_place(catalog, current, name, base, others, replacing)
             entry = replace(entry, name=current.name if current else name)
             target = rule_csv_path(catalog, entry)
-            write_rule_csv(transaction.staging(target), rules, result.table, base["name"], entry.name, saved_at)
-            about = {"name": entry.name, "table": base["name"], "sql": {r.id: rule_sql(r, result.table) for r in rules}}
-            kept = RuleSet(rules, result.table.origin.options, result.clock.timezone).spec() | {"view": about}
+            write_rule_csv(transaction.staging(target), rules, sql, base["name"], entry.name, saved_at)
+            # How the table was read is only a record: the rules may go onto a table that is read differently.
+            about = {"name": entry.name, "table": base["name"], "read": result.table.origin.options.spec(), "sql": sql}
+            kept = used.spec() | {"view": about}
             transaction.staging(target.with_suffix(".yaml")).write_text(specs.dumps(kept), encoding="utf-8")
             catalog.publish(transaction, entry)
     return entry
@@ -93,8 +97,29 @@ def _input(catalog: Catalog, table: Table) -> Input:
     return {"name": f"memory.{table.name}"}
 
 
-def _check_place(current: Entry | None, name: str, base: Input, others: dict[str, Input], replacing: bool) -> None:
-    if name.lower() in (given.get("table", "").lower() for given in (base, *others.values())):
+def _made_from(catalog: Catalog, inputs: list[Input]) -> Iterator[str]:
+    """The workspace's tables that these come from, at any remove."""
+    for given in inputs:
+        if "table" in given:
+            yield given["table"].lower()
+            if (entry := catalog.find(given["table"])) and entry.view:
+                yield from _made_from(catalog, [entry.view["base"], *entry.view["others"].values()])
+
+
+def dependents(catalog: Catalog, name: str) -> list[str]:
+    views = [entry for entry in catalog.entries() if entry.view]
+    return [e.name for e in views if name.lower() in _made_from(catalog, [e.view["base"], *e.view["others"].values()])]
+
+
+def _logic(given: RuleSet) -> object:
+    rules = [rule.spec() | {"owner": "", "also_on": ""} for rule in given.rules]
+    return rules, given.timezone or "UTC", given.declared
+
+
+def _check_place(
+    catalog: Catalog, current: Entry | None, name: str, base: Input, others: dict[str, Input], replacing: bool
+) -> None:
+    if name.lower() in _made_from(catalog, [base, *others.values()]):
         raise WorkspaceError(f"{name} is one of the tables that the view is made from. Choose another name.")
     if current and not current.view:
         raise WorkspaceError(f"{current.name} is an imported table, which a view never replaces. Choose another name.")
@@ -121,23 +146,15 @@ def saved_result(catalog: Catalog, entry: Entry) -> Result:
     """The result as it was when the view was saved, without running anything."""
     rule_csv_path(catalog, entry)
     table, view = _without_flags(catalog.table(entry)), entry.view
-    rules = load_rules(view["rules"]).rules
-    by_id, names = {rule.id: rule for rule in rules}, {name.removesuffix("_Previous"): name for name in table.names}
-    names = {name: name for name in table.names} | names
+    used = load_rules(view["rules"])
+    by_id = {rule.id: rule for rule in used.rules}
+    names = {name: name for name in table.names} | {name.removesuffix("_Previous"): name for name in table.names}
     outcomes = tuple(
-        Outcome(
-            by_id[o["id"]],
-            o["status"],
-            o["passed"],
-            o["blank"],
-            o["filtered"],
-            failing,
-            tuple(names[name] for name in o["columns"]),
-            o.get("message", ""),
-        )
-        for o, failing in zip(view["outcomes"], _read_flags(catalog.folder / view["flags"]), strict=True)
+        Outcome.restored(spec, by_id[spec["id"]], failing, tuple(names[name] for name in spec["columns"]))
+        for spec, failing in zip(view["outcomes"], _read_flags(catalog.folder / view["flags"]), strict=True)
     )
-    return Result(table, tuple(rules), outcomes, Clock(view["timezone"], datetime.fromisoformat(view["checked_at"])))
+    clock = Clock(used.timezone, datetime.fromisoformat(view["checked_at"]))
+    return Result(table, tuple(used.rules), outcomes, clock, declared=used.declared)
 
 
 @lru_cache(maxsize=16)
@@ -145,7 +162,7 @@ def _without_flags(table: Table) -> Table:
     return replace(table, columns=table.columns[2:])
 
 
-def stale_reasons(rulebook: Rulebook, entry: Entry, seen: frozenset[str] = frozenset()) -> Iterator[str]:
+def stale_reasons(rulebook: Rulebook, entry: Entry) -> Iterator[str]:
     catalog, view = rulebook.catalog, entry.view
     for given in (view["base"], *view["others"].values()):
         if "table" in given:
@@ -156,18 +173,17 @@ def stale_reasons(rulebook: Rulebook, entry: Entry, seen: frozenset[str] = froze
                 yield f"{now.name} has changed"
             elif source_has_changed(now):
                 yield f"the source of {now.name} has changed"
-            elif now.view and now.name not in seen and any(stale_reasons(rulebook, now, seen | {entry.name})):
+            elif now.view and any(stale_reasons(rulebook, now)):
                 yield f"{now.name} is stale"
         elif "source" in given and not is_url(given["source"]) and source_stamp(given["source"]) != given["stamp"]:
             yield f"{Path(given['source']).name} has changed"
     base = view["base"].get("table")
-    if view["follows_table"] and catalog.find(base):
-        ownerless = [
-            [spec | {"owner": ""} for spec in specs_]
-            for specs_ in ([r.spec() for r in rulebook.read(base).rules], view["rules"])
-        ]
-        if ownerless[0] != ownerless[1]:
-            yield f"the rules of {base} have changed"
+    if (
+        view["follows_table"]
+        and catalog.find(base)
+        and _logic(rulebook.applying(base)) != _logic(load_rules(view["rules"]))
+    ):
+        yield f"the rules of {base} have changed"
 
 
 def reopened(given: Input) -> tuple[str, ReadOptions]:

@@ -22,7 +22,7 @@ function worst(rules) {
   return SEVERITIES.findLast((severity) => rules.some((rule) => rule.severity === severity))
 }
 
-function reason(rule, message, send) {
+function reason(rule, send) {
   async function copy(event) {
     const button = event.currentTarget
     await navigator.clipboard.writeText(rule.id)
@@ -37,7 +37,7 @@ function reason(rule, message, send) {
       h("span.grow.soft.category", {}, rule.category),
       h("span.chip", {}, icon(rule.severity), rule.severity)),
     h(".description", {}, rule.description),
-    message && h(".message.soft", {}, message))
+    rule.message ? h(".message.toned", {}, rule.message) : null)
 }
 
 function placeBeside(popover, anchor) {

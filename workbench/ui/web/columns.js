@@ -77,7 +77,7 @@ function readingSection(column, data, send) {
   }
   function submit(event) {
     event.preventDefault()
-    send({action: "reading", column: column.name, settings: {
+    send({action: "reading", columns: [column.name], settings: {
       type: type.value,
       date_format: is("date", "timestamp") ? format.value.trim() : "",
       decimal_mark: is("integer", "number") ? mark.value : "",

@@ -17,13 +17,14 @@ export function render({model}) {
   let active = {row: 0, column: -1}
 
   function send(message) {
+    if (card.contains(root.getRootNode().activeElement)) cardCell?.focus()
     closeCard()
     menu.hidePopover()
     model.send_msg(message)
   }
 
   const glanceAt = (column) => glances.find((glance) => glance.name === column.name)
-  const failed = (row) => data.violations[row].map((id) => data.rules[id])
+  const failed = (row) => data.violations[row].map(([number, message]) => ({...data.rules[number], message}))
   const marking = (row, column) => failed(row).filter((rule) => column < 0 || rule.columns.includes(column))
   const cellAt = ({row, column}) => body.querySelector(`[data-row="${row}"][data-column="${column}"]`)
   const position = (cell) => ({row: Number(cell.dataset.row), column: Number(cell.dataset.column)})
@@ -98,9 +99,10 @@ export function render({model}) {
 
   function flagsCell(row) {
     const rules = failed(row)
+    const ids = [...new Set(rules.map((rule) => rule.id))] // a rule counts once, however many of its columns fail
     const content = rules.length === 0 ? (data.checked ? "0" : "…") : [
-      h(`span.chip.${worst(rules)}`, {}, icon(worst(rules)), String(rules.length)),
-      h("span.ids", {}, rules.map((rule) => rule.id).join(" ")),
+      h(`span.chip.${worst(rules)}`, {}, icon(worst(rules)), String(ids.length)),
+      h("span.ids", {}, ids.join(" ")),
     ]
     return h("td.flags", {tabindex: -1, "data-row": row, "data-column": -1}, content)
   }
@@ -153,7 +155,7 @@ export function render({model}) {
     closeCard()
     if (!cell?.isConnected || menu.matches(":popover-open")) return
     const {row, column} = position(cell)
-    const sections = marking(row, column).map((rule) => reason(rule, data.messages[row]?.[rule.id], send))
+    const sections = marking(row, column).map((rule) => reason(rule, send))
     if (data.junk.has(`${row},${column}`)) {
       sections.push(h("section.soft", {}, `This cannot be read as ${data.columns[column].type}. It is kept as typed.`))
     }

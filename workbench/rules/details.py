@@ -1,0 +1,92 @@
+"""A result's details, as data frames."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from pyroaring import FrozenBitMap
+
+from workbench.rules.groups import groups_of
+from workbench.rules.messages import violations_in
+from workbench.rules.outcome import Outcome
+from workbench.rules.verdicts import numbers
+from workbench.sources.grid import Numbers
+from workbench.sources.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COUNTS = ["status", "passed", "failed", "blank", "filtered"]
+
+
+def _frame(rows: Sequence[object], columns: list[str]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(list(rows), columns=columns)
+
+
+def summary(outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    about = ["description", "category", "severity", "level", "columns", "target", "value", "message"]
+    return _frame([outcome.spec() for outcome in outcomes], ["id", *_COUNTS, *about])
+
+
+def cells(outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    import pandas as pd
+
+    marks = [(outcome, name) for outcome in outcomes if outcome.failing for name in outcome.marked or (None,)]
+    rows = np.concatenate([np.zeros(0, np.int64), *(numbers(outcome.failing) for outcome, _ in marks)])
+    order = np.argsort(rows, kind="stable")
+    which = np.repeat(np.arange(len(marks)), [len(outcome.failing) for outcome, _ in marks])[order]
+    labels = {"column": [name for _, name in marks], "rule_id": [outcome.rule.id for outcome, _ in marks]}
+    return pd.DataFrame(
+        {"row": rows[order] + 1} | {k: pd.array(v, dtype=object).take(which) for k, v in labels.items()}
+    )
+
+
+def messages(table: Table, outcomes: Sequence[Outcome], rows: Numbers) -> pd.DataFrame:
+    found = violations_in(table, outcomes, rows.tolist(), table.pick(rows).as_typed().to_pydict())
+    listed = [
+        (row + 1, outcomes[n].rule.id, message or outcomes[n].rule.wording)
+        for row, violations in zip(rows.tolist(), found, strict=True)
+        for n, message in violations
+    ]
+    return _frame(listed, ["row", "rule_id", "message"])
+
+
+def groups(outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    listed = [
+        (o.rule.id, o.target or None, g.label, g.status, g.passed, g.failed, g.blank, g.filtered, g.score, g.value)
+        for o in outcomes
+        for g in o.groups
+    ]
+    return _frame(listed, ["id", "target", "group", *_COUNTS, "score", "value"])
+
+
+class GroupScore(NamedTuple):
+    values: tuple[str | None, ...]
+    rows: int
+    failed_rows: int
+    row_score: float
+    kpi: float | None
+    """Over the rules that are grouped by the same columns, if there are any."""
+
+
+def group_scores(
+    table: Table, outcomes: Sequence[Outcome], failing: FrozenBitMap, by: list[str]
+) -> Iterator[GroupScore]:
+    statuses: dict[tuple[str | None, ...], list[str]] = {}
+    for outcome in outcomes:
+        if list(map(table.find, outcome.rule.group_by)) == list(map(table.column, by)):
+            for group in outcome.groups:
+                statuses.setdefault(group.values, []).append(group.status)
+    for values, rows in groups_of(table, by).items():
+        failed, own = rows.intersection_cardinality(failing), statuses.get(values)
+        kpi = sum(status in ("valid", "warning") for status in own) / len(own) if own else None
+        yield GroupScore(values, len(rows), failed, 1 - failed / len(rows), kpi)
+
+
+def scores(table: Table, outcomes: Sequence[Outcome], failing: FrozenBitMap, by: list[str]) -> pd.DataFrame:
+    listed = [(*group.values, *group[1:]) for group in group_scores(table, outcomes, failing, by)]
+    return _frame(listed, [*(table.column(name).name for name in by), *GroupScore._fields[1:]])

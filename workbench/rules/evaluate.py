@@ -1,0 +1,243 @@
+"""One rule on one table: about its rows, about the whole of it, or as a query."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from pyroaring import FrozenBitMap
+
+from workbench.core.clock import Clock
+from workbench.core.errors import CancelledError, ReadError, RuleError, WorkbenchError, suggestion
+from workbench.core.table import GivenTables, Tables
+from workbench.core.words import counted, listing
+from workbench.engines import duck
+from workbench.rules.groups import groups_of
+from workbench.rules.kinds.references import Reconciles
+from workbench.rules.kinds.tables import Schema
+from workbench.rules.limits import names
+from workbench.rules.messages import quoted_columns
+from workbench.rules.outcome import GroupResult, Outcome
+from workbench.rules.rule import Declared, Rule
+from workbench.rules.severity import EXECUTION_ERROR, status, worst
+from workbench.rules.verdicts import Verdict, bitmap, judge, remembered
+from workbench.sources.grid import numbers_of
+from workbench.sources.query import run_query
+from workbench.sources.table import Table
+from workbench.sparksql.parse import parse
+from workbench.sparksql.rewrite import bracketed, computed_columns
+from workbench.sparksql.scope import Context
+from workbench.sparksql.translate import translate_query, translate_test, unreadable_rows
+
+NOTHING = FrozenBitMap()
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    table: Table
+    tables: Tables
+    """Those that rules may read, with the table itself as `this`."""
+    clock: Clock
+    declared: Declared
+
+    def outcomes(self, rule: Rule) -> list[Outcome]:
+        """One for each of its targets. A broken one breaks only itself."""
+        try:
+            targets = rule.targets(self.table, self.declared)
+        except RuleError as error:
+            return [Outcome(rule, EXECUTION_ERROR, message=str(error))]
+        return [replace(self._outcome(aimed), target=name) for name, aimed in targets] or [Outcome(rule, "valid")]
+
+    def _outcome(self, rule: Rule) -> Outcome:
+        try:
+            self._check_other_table(rule)
+            marked = tuple(dict.fromkeys(self.table.column(name).name for name in rule.marked(self.table)))
+            found = {"row": self._rows, "table": self._whole, "query": self._query}[rule.level](rule)
+            quoted_columns(rule, self.table)
+        except (CancelledError, ReadError):
+            raise
+        except WorkbenchError as error:
+            return Outcome(rule, EXECUTION_ERROR, message=str(error))
+        found = replace(found, marked=marked or found.marked if found.marked or rule.level != "query" else ())
+        if rule.level == "table" and rule.message and found.failed:
+            found = replace(
+                found, message=f"{rule.message.replace('{value}', found.value or '')} {found.message}".strip()
+            )
+        if found.passed or found.failed or rule.allow_empty:
+            return found
+        why = "the table is empty" if not self.table.rows else "all are blank or left out by where"
+        return replace(found, status="warning", message=f"It judged no row: {why}. Set allow_empty if that is fine.")
+
+    def _check_other_table(self, rule: Rule) -> None:
+        """Names a column that it lacks in the form's own words, rather than in SQL that the user never wrote."""
+        other = self.tables.find(getattr(rule, "table", ""))
+        for name in rule.their_columns():
+            if other is not None and not other.find(name):
+                hint = suggestion(name, other.names, listed="Its columns are")
+                raise RuleError(f"{other.name} has no column {name}.{hint} Say which of them is meant.")
+
+    def _rows(self, rule: Rule) -> Outcome:
+        verdict = self._judge(rule.condition(self.table), rule)
+        failed = len(verdict.failing)
+        filtered = self.table.rows - verdict.passed - failed - verdict.blank
+        groups = self._by_group(rule, verdict)
+        overall = worst([_status(rule, verdict.passed, failed), *(group.status for group in groups)])
+        return Outcome(rule, overall, verdict.passed, failed, verdict.blank, filtered, verdict.failing, groups=groups)
+
+    def _judge(self, condition: str, rule: Rule, tables: Tables | None = None) -> Verdict:
+        blanks_fail, grouped = rule.blanks == "fail" and rule.level == "row", bool(rule.group_by)
+        return judge(
+            self.table, condition, rule.where, blanks_fail, tables or self.tables, self.clock, all_rows=grouped
+        )
+
+    def _by_group(self, rule: Rule, verdict: Verdict) -> tuple[GroupResult, ...]:
+        results = []
+        for values, rows in groups_of(self.table, rule.group_by).items() if rule.group_by else ():
+            parts = (verdict.passing or NOTHING, verdict.failing, verdict.blanks or NOTHING)
+            passed, failed, blank = (rows.intersection_cardinality(part) for part in parts)
+            results.append(
+                GroupResult(
+                    values, _status(rule, passed, failed), passed, failed, blank, len(rows) - passed - failed - blank
+                )
+            )
+        return tuple(results)
+
+    def _whole(self, rule: Rule) -> Outcome:
+        if isinstance(rule, Schema):
+            return self._schema(rule)
+        condition, measure = rule.condition(self.table), rule.measure(self.table)
+        key = ("table", condition, measure, rule.where, *rule.group_by)
+        answers, spoilt = remembered(
+            self.table, key, self.tables, self.clock, lambda context: self._aggregate(rule, context)
+        )
+        members = groups_of(self.table, rule.group_by) if rule.group_by else {(): FrozenBitMap(range(self.table.rows))}
+        groups = []
+        for values, rows in members.items():
+            passes, value = answers.get(values, (None, None))
+            failed = (
+                passes is False
+                or rows.intersect(spoilt)
+                or (passes is None and values in answers and rule.blanks == "fail")
+            )
+            passed = bool(passes) and not failed
+            counts = not (passed or failed) and values in answers, not failed and values not in answers
+            groups.append(
+                GroupResult(
+                    values,
+                    _status(rule, passed, failed),
+                    int(passed),
+                    int(failed),
+                    int(counts[0]),
+                    int(counts[1]),
+                    value,
+                )
+            )
+        totals = [sum(getattr(group, name) for group in groups) for name in ("passed", "failed", "blank", "filtered")]
+        message = f"{counted(len(spoilt), 'row')} with an unreadable cell cannot be counted in." if spoilt else ""
+        found = Outcome(
+            rule, _status(rule, *totals[:2]), totals[0], totals[1], totals[2], totals[3], spoilt, message=message
+        )
+        if not rule.group_by:
+            return replace(found, value=groups[0].value)
+        found = replace(found, groups=tuple(groups))
+        # A group that only the other table has shows in nothing but the grand totals.
+        if isinstance(rule, Reconciles) and not found.failed and (whole := self._whole(rule.copy(group_by=[]))).failed:
+            return replace(found, status=whole.status, failed=1, value=f"{whole.value} in all")
+        return found
+
+    def _aggregate(
+        self, rule: Rule, context: Context
+    ) -> tuple[dict[tuple[str | None, ...], tuple[bool | None, str | None]], FrozenBitMap]:
+        """Each group's verdict and value, and the rows that an unreadable cell keeps out of them."""
+        condition, measure = rule.condition(self.table), rule.measure(self.table) or "NULL"
+        unreadable = unreadable_rows(condition, rule.where, self.table, context)  # also finds any fault in the SQL
+        parse(measure)
+        keys = names(rule.group_by)
+        columns = [f"{bracketed(condition)} AS passes", f"cast({bracketed(measure)} AS string) AS found", "count(*)"]
+        query = f"SELECT {', '.join(columns + keys)} FROM this" + f" WHERE {bracketed(rule.where)}" * bool(
+            rule.where.strip()
+        )
+        query += f" GROUP BY {', '.join(keys)}" * bool(keys)
+        translate_query(query, context)
+        result = run_query(query, self.tables, self.clock)
+        (passes, values), labels = result.to_arrow().columns[:2], self._labels(result, rule)
+        answers = dict(zip(labels, zip(passes.to_pylist(), values.to_pylist(), strict=True), strict=True))
+        spoilt = NOTHING if unreadable is None else bitmap(numbers_of(duck.fetch(unreadable, self.clock.timezone)[0]))
+        return answers, spoilt
+
+    def _labels(self, result: Table, rule: Rule) -> list[tuple[str | None, ...]]:
+        """The table's own label for each row of a grouped result, which may spell its key another way."""
+        if not rule.group_by:
+            return [()]
+        keys, theirs = ", ".join(names(rule.group_by)), ", ".join(names(result.names[3:]))
+        both = f"SELECT {keys} FROM (SELECT DISTINCT {keys} FROM this) UNION ALL SELECT {theirs} FROM result"
+        stacked = run_query(both, GivenTables({"this": self.table, "result": result}), self.clock)
+        known = list(groups_of(self.table, rule.group_by))
+        labels = {row: known[rows.min()] for rows in groups_of(stacked, stacked.names).values() for row in rows}
+        return [labels[len(known) + row] for row in range(result.rows)]
+
+    def _schema(self, rule: Schema) -> Outcome:
+        def is_empty(name: str) -> bool:
+            return not judge(self.table, f"{names([name])[0]} IS NULL", "", False, self.tables, self.clock).failing
+
+        faults = list(rule.faults(self.table, is_empty))
+        passed, failed = int(not faults), int(bool(faults))
+        return Outcome(rule, _status(rule, passed, failed), passed, failed, value=listing(faults, most=50) or None)
+
+    def _query(self, rule: Rule) -> Outcome:
+        query = rule.condition(self.table)
+        found, unjudged = remembered(
+            self.table, ("query", query, rule.where), self.tables, self.clock, lambda c: self._failures(rule, c)
+        )
+        key = [self.table.column(name).name for name in getattr(rule, "key", None) or self.declared.key]
+        keyed = bool(key) and all(map(found.find, key))
+        if not keyed and (rule.group_by or getattr(rule, "key", None)):
+            raise RuleError(
+                f"The query must return the table's key{f', {listing(key)}' * bool(key)}, to be traced to its rows."
+            )
+        verdict = Verdict(0, 0, NOTHING)
+        if keyed:
+            listed = ", ".join(names(key))
+            lookup = f"coalesce(({listed}) NOT IN (SELECT {listed} FROM failures), TRUE)"
+            verdict = self._judge(lookup, rule, GivenTables({"failures": found}, self.tables))
+        elif rule.where.strip():
+            verdict = replace(self._judge("TRUE", rule), failing=NOTHING)
+        filtered = self.table.rows - verdict.passed - len(verdict.failing) if keyed or rule.where.strip() else 0
+        passed = verdict.passed if keyed else max(self.table.rows - filtered - found.rows, 0)
+        groups = self._by_group(rule, verdict)
+        statuses = [
+            _status(rule, passed, found.rows),
+            *(group.status for group in groups),
+            *["warning"] * bool(unjudged),
+        ]
+        message = f"A query's WHERE passes over unreadable cells, and {listing(unjudged)} has some." if unjudged else ""
+        marked = tuple(key) if keyed else ()
+        return Outcome(
+            rule,
+            worst(statuses),
+            passed,
+            found.rows,
+            0,
+            filtered,
+            verdict.failing,
+            marked,
+            message,
+            groups=groups,
+            found=found,
+        )
+
+    def _failures(self, rule: Rule, context: Context) -> tuple[Table, list[str]]:
+        """The query's rows, and the columns that it names which have unreadable cells."""
+        query, tables = rule.condition(self.table), self.tables
+        translate_query(query, context)
+        if rule.where.strip():
+            translate_test("TRUE", rule.where, self.table, context)
+            kept = run_query(f"SELECT * FROM this WHERE {bracketed(rule.where)}", tables, self.clock)
+            own = {name: kept for name, table in context.tables_read.items() if table is self.table}
+            tables = GivenTables(own, tables)
+        named = computed_columns(query) + (computed_columns(rule.where) if rule.where.strip() else [])
+        columns = [table.find(name) for table in context.tables_read.values() for name in named]
+        return run_query(query, tables, self.clock), list(dict.fromkeys(c.name for c in columns if c and c.unreadable))
+
+
+def _status(rule: Rule, passed: int, failed: int) -> str:
+    return status(rule.severity, rule.thresholds, passed, failed)

@@ -1,0 +1,60 @@
+"""The dialogs that go with rules: a query's rows, and a table's key and tags."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+
+import panel_material_ui as pmui
+
+from workbench.core.kinds import ColumnNames
+from workbench.rules.result import Result
+from workbench.ui import forms
+from workbench.ui.browsing import Browsing
+from workbench.ui.dialogs import Dialog, words
+from workbench.ui.grid import Grid
+
+
+async def show_failures(dialog: Dialog, download: Callable[[str, str], Awaitable[None]], id: str) -> None:
+    state = dialog.state
+    result, browsing = state.browsing.result, Browsing(state.tasks, "dialog")
+    grid = Grid(browsing, flags=False, sizing_mode="stretch_width", height=400)
+    form = pmui.Select(
+        label="Format",
+        options={"Excel": ".xlsx", "CSV": ".csv", "Parquet": ".parquet"},
+        size="small",
+        width=140,
+        margin=(12, 0, 0, 0),
+    )
+    about = words(f"{id}: {result.outcome(id).rule.wording}")
+    dialog.ask(
+        "The query's rows", about, grid, form, confirm="Download", action=lambda: download(form.value, id), wide=True
+    )
+    await browsing.show(Result(replace(result.failures(id), name=id), (), (), result.clock), checked=False)
+
+
+def declare(dialog: Dialog) -> None:
+    state, name = dialog.state, dialog.state.entry.name
+    columns, declared = [column["name"] for column in state.entry.columns], state.home.rulebook.read(name).declared
+    setting = ColumnNames(label="Key", doc="The columns that identify a row.")
+    key = forms.input_for(setting, list(declared.key), forms.Offers(columns), lambda *_: None)
+    tags = {column: ", ".join(given) for column, given in declared.tags.items() if column in columns}
+    column = pmui.Select(label="Column", options=columns, searchable=len(columns) > 12, **forms.SMALL)
+    own = forms.text_input("Its tags, separated by commas", tags.get(columns[0], ""), placeholder="personal, money")
+    overview = words("")
+
+    def tagged(*_: object) -> None:
+        tags[column.value] = own.value_input
+        overview.draw(
+            "; ".join(f"{name}: {given}" for name, given in tags.items() if given.strip()) or "No column has a tag."
+        )
+
+    own.param.watch(tagged, "value_input")
+    column.param.watch(lambda event: forms.set_text(own, tags.get(event.new, "")), "value")
+    tagged()
+
+    async def save() -> None:
+        lists = {column: [tag.strip() for tag in given.split(",") if tag.strip()] for column, given in tags.items()}
+        await state.change("", partial(state.home.declare, name, key=key.value(), tags=lists))
+
+    about = words("With a key, a query rule's rows are marked in the grid. A rule can aim at every column with a tag.")
+    dialog.ask("Key and tags", about, key.view, column, own, overview, confirm="Save", action=save)
