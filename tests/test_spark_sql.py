@@ -2,14 +2,16 @@
 
 import json
 import math
+import re
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from helpers import DATA
+from helpers import DATA, ROOT
 
 import workbench as wb
+from workbench.sparksql.calls import function_names
 
 SPARK = DATA / "spark"
 
@@ -63,3 +65,35 @@ def test_every_answer_is_sparks_and_few_are_refused(corpus, rows):
             refused[text] = str(error)
     assert not wrong
     assert len(refused) <= 0.12 * len(cases), refused
+
+
+def test_the_manual_lists_exactly_the_functions_that_run():
+    section = (ROOT / "docs" / "sql.md").read_text(encoding="utf-8").partition("## Functions")[2]
+    assert sorted(re.findall(r"`(\w+)`", section)) == function_names()
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("'2.5' > 2", True),
+        ("'007' IN (7)", True),
+        ("2147483647 + 1", 2147483648),
+        ("3 NOT IN (SELECT * FROM VALUES 1, NULL)", True),
+        ("cast(NULL AS int) IN (SELECT 1)", None),
+    ],
+)
+def test_departures_from_spark(expression, expected):
+    assert wb.sql(f"SELECT {expression} AS v").to_arrow()["v"].to_pylist() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("expression", "sparks"),
+    [
+        ("at + INTERVAL 1 DAY", "2024-03-10 21:30:00"),
+        ("at + INTERVAL 30 HOURS", "2024-03-11 03:30:00"),
+        ("timestampadd(HOUR, 6, at)", "2024-03-10 04:30:00"),
+    ],
+)
+def test_a_day_keeps_the_time_when_the_clocks_change_and_an_hour_does_not(expression, sparks, rows):
+    query = f"SELECT string({expression}) AS v FROM (SELECT created_at AS at FROM t WHERE row_id = 7)"
+    assert wb.sql(query, t=rows, timezone="America/New_York").to_arrow()["v"].to_pylist() == [sparks]

@@ -115,6 +115,7 @@ def test_an_undecided_column_refuses_to_give_its_value(undecided, query):
         ("SELECT id FROM t WHERE sum(qty) > 1", "cannot stand here", "sum"),
         ("SELECT year(qty) FROM t", "to_date", "qty"),
         ("SELECT id FROM t WHERE shop RLIKE '(a'", "not closed", "shop RLIKE '(a'"),
+        ("SELECT id IS NULL = qty IS NULL FROM t", "(a IS NULL) = (b IS NULL)", "="),
         ("SELECT upper(shop, 1) FROM t", "takes 1 argument", "upper"),
     ],
 )

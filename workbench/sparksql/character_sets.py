@@ -40,12 +40,6 @@ class Characters:
             raise refused("a Unicode class inside a nested or intersected set")
         return inverted(self.ranges) if self.negated else self.ranges
 
-    @property
-    def is_word(self) -> bool:
-        small = not self.negated and all(high - low < 64 for low, high in self.ranges)
-        letters = (chr(code) for low, high in self.ranges for code in range(low, high + 1))
-        return small and not re.sub(r"\\p\{L.?\}", "", self.classes) and all(re.match(r"\w", c) for c in letters)
-
     def __str__(self) -> str:
         if not self.ranges and not self.classes:
             return str(Characters([(0, LAST)], negated=not self.negated))

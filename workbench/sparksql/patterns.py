@@ -20,7 +20,9 @@ from workbench.sparksql.character_sets import (
 
 _END = r"(\r\n|[\n\r\x{85}\x{2028}\x{2029}])??\z"
 _NOT_AT_END = r"[^\n\r\x{85}\x{2028}\x{2029}]|(?:\r\n|[\n\x{85}\x{2028}\x{2029}])(?s:.)|\r[^\n]"
-_NOT_IN_A_WORD = r"[^\pL\p{Nd}\p{Mn}_]"
+MARK = "\uffff"
+"""Stands twice at each edge of a word, where Java's \\b would match. RE2's own \\b takes é for the end of one."""
+WORD = r"(?:[\pL\p{Nd}]\p{Mn}*|_)+"
 _CONTROLS = {"t": 9, "n": 10, "r": 13, "f": 12, "a": 7, "e": 27}
 _REPEAT = re.compile(r"([*+?]|\{(\d+)(?:,(\d*))?\})([?+]?)")
 _CODE = re.compile(r"x\{([0-9a-fA-F]+)\}|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|0([0-3][0-7]{2}|[0-7]{1,2})")
@@ -40,6 +42,8 @@ class Pattern:
     """Whether it can match zero characters, where the two differ on how to go on searching."""
     splits_line_end: bool
     """Whether it could take the \\r of a final \\r\\n and leave the \\n to `$`, which Java does not allow."""
+    marked: str = ""
+    """If it uses \\b: the same pattern, for text whose words have MARKs round them."""
 
 
 @dataclass(frozen=True)
@@ -48,20 +52,10 @@ class _Piece:
     least: int = 0
     """The fewest characters that it can match."""
     fixed: bool = True
-    starts_word: bool = True
-    """Whether its first character, if it matches any, can only be a letter, a digit or _."""
-    ends_word: bool = True
 
 
 def _in_a_row(pieces: list[_Piece]) -> _Piece:
-    solid = [n for n, piece in enumerate(pieces) if piece.least] or [len(pieces), 0]
-    return _Piece(
-        "".join(piece.text for piece in pieces),
-        sum(piece.least for piece in pieces),
-        all(piece.fixed for piece in pieces),
-        all(piece.starts_word for piece in pieces[: solid[0] + 1]),
-        all(piece.ends_word for piece in pieces[solid[-1] :]),
-    )
+    return _Piece("".join(p.text for p in pieces), sum(p.least for p in pieces), all(p.fixed for p in pieces))
 
 
 def _invalid(why: str) -> SqlError:
@@ -71,8 +65,9 @@ def _invalid(why: str) -> SqlError:
 class _Reader:
     """If only the first match counts (`once`), what a lookaround at either edge sees can be matched as well."""
 
-    def __init__(self, text: str, *, once: bool) -> None:
+    def __init__(self, text: str, *, once: bool, marked: bool = False) -> None:
         self.text, self.at, self.once = text, 0, once
+        self.marks = f"{MARK}*" if marked else ""
         self.flags: set[str] = set()
         self.groups, self.line_ends, self.leads = [0], list[int](), list[int]()
         self.count, self.looks, self.takes_return = 0, 0, False
@@ -105,43 +100,30 @@ class _Reader:
             "|".join(piece.text for piece in found),
             min(piece.least for piece in found),
             all(piece.fixed and piece.least == found[0].least for piece in found),
-            all(piece.starts_word for piece in found),
-            all(piece.ends_word for piece in found),
         )
 
     def sequence(self, top: bool) -> _Piece:
         pieces: list[_Piece] = []
-        ends, at_edge, boundary = len(self.line_ends), top and self.once, False
+        ends, at_edge = len(self.line_ends), top and self.once
         while self.at < len(self.text) and self.text[self.at] not in "|)":
-            ended, before = len(self.line_ends) > ends, _in_a_row(pieces) if at_edge else _Piece("")
-            first = at_edge and not before.text and not boundary
-            if first and self.take(r"\b"):
-                self.next_group(self.leads)
-                boundary = True
+            ended = len(self.line_ends) > ends
+            anchored = at_edge and pieces and pieces[0].text == "^"
+            if anchored and self.aside(pieces):
                 continue
-            if first and (kind := self.take("(?<=", "(?<!")):
-                piece = self.look(kind)
-            elif at_edge and before.least and before.ends_word and self.match(r"\\b(?=\||\Z)"):
-                # Java counts é as part of a word, and RE2 does not.
-                self.next_group(self.line_ends)
-                piece = _Piece(rf"(\z|{_NOT_IN_A_WORD})")
-            elif before.text[:1] == "^" and before.fixed and self.aside(before.least):
-                continue
-            else:
-                piece = self.repeated()
-            if ended and piece.text and (piece.text != _END or self.looks):
+            kind = self.take("(?<=", "(?<!") if at_edge and not pieces else ""
+            piece = self.look(kind) if kind else self.repeated()
+            if ended and piece.text and (not piece.text.endswith(_END) or piece.least or self.looks):
                 raise refused("more after $ or after a lookahead")
             pieces += [piece] if piece.text else []
-        whole = _in_a_row(pieces)
-        if boundary:
-            edge = f"(^|{_NOT_IN_A_WORD})" if whole.least and whole.starts_word else r"()\b"
-            return replace(whole, text=edge + whole.text)
-        return whole
+        return _in_a_row(pieces)
 
-    def aside(self, offset: int) -> bool:
-        if self.asides is None or offset > 1000 or not (kind := self.take("(?=", "(?!")):
+    def aside(self, before: list[_Piece]) -> bool:
+        if self.asides is None or not self.text.startswith(("(?=", "(?!"), self.at):
             return False
-        self.asides.append((f"^(?s:.){{{offset}}}(?:{self.enclosed(keep_ends=False).text})", kind == "(?="))
+        if not (start := _in_a_row(before)).fixed or start.least > 1000:
+            return False
+        wanted = self.take("(?=", "(?!") == "(?="
+        self.asides.append((f"^(?s:.){{{start.least}}}(?:{self.enclosed(keep_ends=False).text})", wanted))
         return True
 
     def enclosed(self, *, keep_ends: bool = True) -> _Piece:
@@ -196,13 +178,16 @@ class _Reader:
             return _Piece("^")
         if self.take("$", r"\Z"):
             self.next_group(self.line_ends)
-            return _Piece(_END, fixed=False)
-        if edge := self.take(r"\z", r"\b", r"\B"):
-            return _Piece(edge)
+            return _Piece(self.marks + _END, fixed=False)
+        if self.take(r"\z"):
+            return _Piece(self.marks + r"\z")
+        if edge := self.take(r"\b", r"\B"):
+            return _Piece(MARK if self.marks else edge)
         if self.take(r"\R"):
-            return _Piece(rf"(?:\r\n|{Characters(pairs(SETS['v']))})", 1, False, False, False)
+            return _Piece(rf"{self.marks}(?:\r\n|{Characters(pairs(SETS['v']))})", 1, fixed=False)
         if self.take("."):
-            return _Piece("(?s:.)" if "s" in self.flags else r"[^\n\r\x{85}\x{2028}\x{2029}]", 1, True, False, False)
+            breaks = "" if "s" in self.flags else "\n\n\r\r\x85\x85\u2028\u2029"
+            return self.one_of(Characters(pairs(breaks), negated=True))
         if quoted := self.match(r"(?s)\\Q(.*?)(?:\\E|\Z)"):
             return _in_a_row([self.one_of(Characters([(ord(c), ord(c))])) for c in quoted[1]])
         if sign := self.take("*", "+", "?", "{"):
@@ -211,7 +196,12 @@ class _Reader:
 
     def one_of(self, chars: Characters) -> _Piece:
         self.takes_return |= bool(chars.classes) or bool(overlap(chars.ranges, [(13, 13)])) != chars.negated
-        return _Piece(self.cased(chars), 1, True, chars.is_word, chars.is_word)
+        if self.marks:
+            mark = pairs(MARK * 2)
+            chars = replace(
+                chars, ranges=chars.ranges + mark if chars.negated else overlap(chars.ranges, inverted(mark))
+            )
+        return _Piece(self.marks + self.cased(chars), 1)
 
     def group(self) -> _Piece:
         if self.take("?=", "?!", "?<=", "?<!"):
@@ -300,7 +290,11 @@ def _finish(reader: _Reader) -> Pattern:
         raise _invalid("a ) has no (")
     groups, ends, leads = tuple(reader.groups), tuple(reader.line_ends), tuple(reader.leads)
     splits = reader.takes_return and _END in whole.text
-    return Pattern(whole.text, groups, ends, leads, reader.ends_inside_group, whole.least == 0, splits)
+    pattern = Pattern(whole.text, groups, ends, leads, reader.ends_inside_group, whole.least == 0, splits)
+    escapes = set(re.findall(r"\\.", reader.text))
+    if reader.marks or reader.looks or reader.asides or r"\b" not in escapes or escapes & {r"\B", r"\P"}:
+        return pattern
+    return replace(pattern, marked=_finish(_Reader(reader.text, once=reader.once, marked=True)).re2)
 
 
 def at_windows_line_end(re2: str) -> str:

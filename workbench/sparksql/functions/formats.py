@@ -21,19 +21,25 @@ def _grouped(digits: Sql) -> Sql:
     return expr(STRING, template + r" || regexp_extract({0}, '\..*')", digits)
 
 
+def _layout(form: object) -> tuple[bool, int, int]:
+    """Whether thousands are grouped, and the fewest and the most decimal places."""
+    if isinstance(form, int) and 0 <= form <= 18:
+        return True, form, form
+    shape = (
+        re.fullmatch(r"(?:(?:#+,)+(##[#0])|#*[#0])(?:\.(?=.)(0{0,9})(#{0,9}))?", form)
+        if isinstance(form, str)
+        else None
+    )
+    if not shape or "#.0" in shape[0]:  # which would write .50
+        raise SqlError("On DuckDB format_number takes 0 to 18 decimal places, or a format such as '#,##0.00'.")
+    grouped, always, optional = shape.groups("")
+    return bool(grouped), len(always), len(always + optional)
+
+
 @special("format_number")
 def _format_number(call: Call) -> Value:
     number, form = call.arguments("number any")
-    places = fewest = getattr(form, "value", None)
-    commas = True
-    if isinstance(places, str) and (
-        shape := re.fullmatch(r"([#,]*,#)?#*0(?:\.(0*)(#*))?|([#,]*,)?#+(?:\.(#+))?", places)
-    ):
-        commas, fewest = "," in places, len(shape[2] or "")
-        regular = not commas or (len(places.partition(".")[0].rpartition(",")[2]) == 3 and not places.endswith("."))
-        places = fewest + len(shape[3] or shape[5] or "") if regular else None
-    if not isinstance(places, int) or not 0 <= places <= 18:
-        raise SqlError("On DuckDB format_number takes 0 to 18 decimal places, or a format such as '#,##0.00'.")
+    commas, fewest, places = _layout(getattr(form, "value", None))
     if number.type.is_floating:
         template = "CASE WHEN isnan({0}) THEN 'NaN' ELSE replace(format({1}, {0}), 'inf', '∞') END"
         text = expr(STRING, template, number, f"{{:{',' * commas}.{places}f}}")
@@ -96,10 +102,11 @@ def _try_to_number(text: Sql, picture: str) -> Sql:
     before, dollar, whole, places, after = _picture(picture)
     signs = {"": "", "S": "[+-]?", "MI": "-?"}
     # Groups are matched from the right. One that starts with 0 must be full, and one that starts with 9 may be short.
-    groups = ""
+    groups, needed = "", False
     for group in whole.split(","):
-        digits = rf"\d{{{len(group) if group[0] == '0' else 0},{len(group)}}}"
-        groups = f"(?:{groups},){'' if ',0' in f',{whole}'.rpartition(group)[0] else '?'}{digits}" if groups else digits
+        earlier = f"(?:{groups},){'' if needed else '?'}" if groups else ""
+        groups = rf"{earlier}\d{{{len(group) if group[0] == '0' else 0},{len(group)}}}"
+        needed |= group[0] == "0"
     point = rf"(?:\.\d{{0,{len(places)}}})?" if places else ""
     bare = expr(STRING, r"regexp_replace({}, '\s', '', 'g')", with_ascii_digits(text))
     fits = holds(

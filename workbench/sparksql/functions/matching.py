@@ -55,11 +55,25 @@ def _rlike(text: Sql, java: str) -> Sql:
 
 
 def _applied(kind: Type, template: str, text: Sql, pattern: patterns.Pattern, *more: str | int) -> Sql:
-    usual = expr(kind, template, text, pattern.re2, *more)
-    if not pattern.splits_line_end:
-        return usual
-    rare = expr(kind, template, text, patterns.at_windows_line_end(pattern.re2), *more)
-    return when(holds("ends_with({}, {})", text, "\r\n"), rare, usual)
+    """One of DuckDB's functions of a text and a pattern. Rare texts that it would misjudge take a slower way."""
+
+    def on(subject: Sql, re2: str) -> Sql:
+        usual = expr(kind, template, subject, re2, *more)
+        if not pattern.splits_line_end:
+            return usual
+        rare = expr(kind, template, subject, patterns.at_windows_line_end(re2), *more)
+        return when(holds("ends_with({}, {})", text, "\r\n"), rare, usual)
+
+    if not pattern.marked:
+        return on(text, pattern.re2)
+    edge = patterns.MARK * 2
+    found = on(expr(STRING, "regexp_replace({}, {}, {}, 'g')", text, patterns.WORD, rf"{edge}\0{edge}"), pattern.marked)
+    if kind in (STRING, STRINGS):
+        unmarked = (
+            "replace({}, {}, '')" if kind == STRING else "list_transform({}, lambda found: replace(found, {}, ''))"
+        )
+        found = expr(kind, unmarked, found, patterns.MARK)
+    return when(holds("strlen({0}) = length({0})", text), on(text, pattern.re2), found)
 
 
 def _matches_once(java: str) -> bool:
@@ -93,7 +107,7 @@ def _without_line_end(found: Sql, text: Sql, pattern: patterns.Pattern, group: i
     if group and pattern.ends_inside_group:
         raise SqlError("On DuckDB, put $ or a lookahead after the group that is extracted, not inside it.")
     for edge in () if group else pattern.line_ends + pattern.leads:
-        size = _applied(INT, "length(regexp_extract({}, {}, {}))", text, pattern, _numbered(edge))
+        size = expr(INT, "length({})", _applied(STRING, "regexp_extract({}, {}, {})", text, pattern, _numbered(edge)))
         template = "substr({0}, {1} + 1)" if edge in pattern.leads else "left({0}, length({0}) - {1})"
         found = expr(STRING, template, found, size)
     return found
@@ -122,7 +136,7 @@ def _extract_all(text: Sql, java: str, group: int = 1) -> Sql:
 
 @function("regexp_count", "string pattern!")
 def _count(text: Sql, java: str) -> Sql:
-    return plain_cast(expr(INT, "len(regexp_extract_all({}, {}))", text, _repeatable(java).re2), INT)
+    return plain_cast(_applied(INT, "len(regexp_extract_all({}, {}))", text, _repeatable(java)), INT)
 
 
 @function("regexp_instr", "string pattern!")
