@@ -14,7 +14,19 @@ from workbench.sparksql.functions.registry import AGGREGATES, RANKINGS, Aggregat
 from workbench.sparksql.queries import sort_key
 from workbench.sparksql.relations import order_by
 from workbench.sparksql.scope import SortKey
-from workbench.sparksql.tree import Sql, all_of, expr, holds, is_null, listed, literal, plain_cast, plain_try_cast, when
+from workbench.sparksql.tree import (
+    Literal,
+    Sql,
+    all_of,
+    expr,
+    holds,
+    is_null,
+    listed,
+    literal,
+    plain_cast,
+    plain_try_cast,
+    when,
+)
 from workbench.sparksql.values import Value, junk_of
 
 _STATISTICS = {
@@ -178,6 +190,8 @@ def _ordered_percentile(call: Aggregation, share: Sql) -> Sql:
 @aggregate("mode", "any? bool!?")
 def _mode(call: Aggregation, value: Sql | None = None, lowest: bool = False) -> Sql:
     """Of values that are equally common, DuckDB takes the first."""
+    if isinstance(value, Literal):  # DuckDB would take it for a percentile
+        return call.of(value.type, "min", value)
     if value is not None:
         return call.of(value.type, "mode", value, order=[SortKey(value)] if lowest else call.row_order)
     if len(call.within) != 1:

@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from workbench.core import types
 from workbench.core.errors import SqlError
+from workbench.core.table import distinct_names
 from workbench.core.types import BIGINT, BOOLEAN, INT, STRING, Type, array_of
 from workbench.sparksql.casts import cast, common_type, widen
 from workbench.sparksql.compare import alike, condition, sortable
@@ -64,6 +65,7 @@ def _struct(call: Call) -> Value:
     values = [translate(node.unalias(), call.scope) for node in nodes]
     if len(names) != len(values):
         raise SqlError("named_struct takes pairs of a name and a value.")
+    names = distinct_names(names)  # DuckDB allows no name twice
     members = (clause("{} := {}", identifier(name), value.sql) for name, value in zip(names, values, strict=True))
     kind = Type("struct", items=tuple(value.type for value in values), fields=tuple(names))
     return derived(expr(kind, "struct_pack({})", listed(members)), *values)

@@ -159,7 +159,7 @@ def _replace(text: Sql, old: Sql, new: Sql = NOTHING) -> Sql:
 @special("lpad rpad")
 def _pad(call: Call) -> Value:
     text, width, filler = [*call.arguments("string int string?"), SPACE][:3]
-    padded = expr(STRING, f"{call.name}({{}}, {{}}, {{}})", text, width, filler)
+    padded = expr(STRING, f"{call.name}({{}}, {{}}, {{}})", text, plain_cast(width, INT), filler)
     cut = expr(STRING, "left({}, greatest({}, 0))", text, width)
     return call.result(unless_null(when(holds("{} < 0 OR {} = ''", width, filler), cut, padded), width, filler))
 
@@ -189,6 +189,8 @@ def _concat(call: Call) -> Value:
 @special("concat_ws")
 def _concat_ws(call: Call) -> Value:
     between, *values = (v.to(types.array_of(STRING) if v.type.name == "array" else STRING) for v in call.values(2))
+    if between.type != STRING:
+        raise SqlError("concat_ws takes the separator first, as in concat_ws(', ', tags).")
     parts = [value.sql if value.type == STRING else joined(value.sql, between.sql) for value in values]
     return derived(expr(STRING, "concat_ws({}, {})", between.sql, listed(parts)), between, *values)
 
