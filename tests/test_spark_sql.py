@@ -24,7 +24,7 @@ def same(ours, sparks):
     if isinstance(ours, dict):
         ours = list(ours.values())
     if isinstance(ours, list | tuple):
-        ours = sorted(ours) if ours and isinstance(ours[0], tuple) else ours  # a map's entries
+        ours = sorted(ours) if ours and type(ours[0]) is tuple else ours  # a map's entries
         return isinstance(sparks, list) and len(ours) == len(sparks) and all(map(same, ours, sparks))
     if isinstance(ours, float):
         return (math.isnan(ours) and sparks == "NaN") or math.isclose(ours, float(sparks), rel_tol=1e-12)

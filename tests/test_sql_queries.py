@@ -44,6 +44,7 @@ def undecided(table):
         ("SELECT (SELECT qty FROM t WHERE id = 3) AS qty", ["several"]),
         ("SELECT max(qty) AS qty FROM t WHERE id = 3", ["several"]),
         ("SELECT max_by(qty, id) AS qty FROM t WHERE id < 4", ["several"]),
+        ("SELECT min_by(id, qty) AS qty FROM t WHERE id = 3", ["several"]),
         ("SELECT explode(array(qty)) AS qty FROM t WHERE id IN (2, 3)", ["2", "several"]),
         ("SELECT qty FROM (SELECT id, qty AS a FROM t) UNPIVOT (qty FOR k IN (a)) WHERE id IN (3, 4)", ["several"]),
     ],

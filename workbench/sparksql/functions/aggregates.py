@@ -19,6 +19,7 @@ from workbench.sparksql.tree import (
     Sql,
     all_of,
     expr,
+    first_of,
     holds,
     is_null,
     listed,
@@ -203,15 +204,18 @@ def _mode(call: Aggregation, value: Sql | None = None, lowest: bool = False) -> 
 @_of_cells("max_by min_by")
 def _by(call: Aggregation) -> Value:
     value, key = call.values(2, 2)
-    if key.junk is not None:
-        call.used.append(key)
-        call.scope.context.skipped.append(call.of(STRING, "min", key.junk))
     # Of rows with the same key Spark keeps the last, and every part of the cell must come from that one row.
     rank = sortable(key.sql)
     if len(order := call.scope.order) == 1 and not order[0].descending and order[0].sql.type == BIGINT:
         place = expr(BIGINT, "{} * {}", order[0].sql, 1 if call.name == "max_by" else -1)
         rank = when(holds("{} IS NOT NULL", key.sql), expr(rank.type, "row({}, {})", rank, place))
-    return value.through(lambda part: call.of(part.type, f"arg_{call.name[:3]}_null", part, rank))
+    picked = value.through(lambda part: call.of(part.type, f"arg_{call.name[:3]}_null", part, rank))
+    if key.junk is None:
+        return picked
+    call.used.append(key)
+    call.scope.context.skipped.append(skipped := call.of(STRING, "min", key.junk))
+    no_key = when(holds("{} = 0", call.of(BIGINT, "count", key.sql)), skipped)
+    return Value(picked.sql, first_of([picked.junk, no_key]))
 
 
 @aggregate("collect_list array_agg collect_set", "any")

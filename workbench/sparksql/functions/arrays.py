@@ -168,6 +168,8 @@ def _sequence(first: Sql, last: Sql, step: Sql | None = None) -> Sql:
     kind = common_type([first.type, last.type])
     if not (kind.is_integer or kind.is_temporal):
         raise SqlError("sequence runs between whole numbers, dates or timestamps.")
+    if step is not None and not (step.type.is_integer if kind.is_integer else step.type.is_interval):
+        raise SqlError("The step of a sequence is a whole number, or for dates an interval such as INTERVAL 1 DAY.")
     step = step or expr(kind, "if({} > {}, -1, 1) * " + ("1" if kind.is_integer else "INTERVAL 1 DAY"), first, last)
     if step.type.name == "months":  # each is counted from the first, so that 31 January leads to 31 March
         count = expr(BIGINT, "(datediff('month', {0}, {1})) // (year({2}) * 12 + month({2}))", first, last, step)
