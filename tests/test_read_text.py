@@ -17,6 +17,7 @@ CELLS = {"id": ["1", "2", "3"], "name": ["Müller", "Groß & Co", None], "amount
 SAVED_AS = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
+    "a space after each separator": CLEAN.replace(",", ", ").replace("Groß & Co", '"Groß & Co"'),
     "pipes": CLEAN.replace(",", "|"),
     "sep line": "sep=:\n" + CLEAN.replace(",", ":"),
     "mark": CLEAN.encode("utf-8-sig"),
@@ -57,6 +58,7 @@ def test_reads_the_same_as_a_clean_file(table, form):
         ("a,b\n#1,2\n3,4\n", {"a": ["#1", "3"], "b": ["2", "4"]}),
         ('a,b\n"Big" Joe,5" pipe\n', {"a": ['"Big" Joe'], "b": ['5" pipe']}),
         ('a\nx\n""\ny\n', {"a": ["x", None, "y"]}),
+        ("tags\na|b\nc\nd;e\nf\n", {"tags": ["a|b", "c", "d;e", "f"]}),
         ("a,b\n", {"a": [], "b": []}),
     ],
 )

@@ -81,6 +81,7 @@ def test_writing_rules_without_sql(home, serve, visit):
     press(page, "Turn into a SQL rule")
     expect(page.locator(".ace_content").first).to_have_text("{column} >= 2")
     press(page, "Save rule")
+    expect(cell(page, 5, -1)).to_have_text("1R5")
     cell(page, 5, 2).hover()
     expect(page.locator(".card .message")).to_have_text("Order 1006 has 1")
     card = page.locator('[data-rule="R5"]')

@@ -94,6 +94,7 @@ def test_the_whole_journey(serve, visit):
     expect(card).to_be_hidden()
 
     # The other filters.
+    page.wait_for_timeout(300)  # or leaving the field and emptying it reach the server as one change
     page.get_by_role("textbox", name="Rule ID").fill("")
     expect_rows(page, 1, 2, 3, 4, 5, 6)
     for label, option, rows, back in (("Category", "Uniqueness", (3, 4), "Any"), ("Severity", "warning", (3,), "Any"),

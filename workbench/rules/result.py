@@ -99,7 +99,7 @@ class Result:
         """How many rows fail any rule of each category that has one."""
         failing: dict[str, FrozenBitMap] = {}
         for outcome in self.outcomes:
-            if outcome.ran:
+            if outcome.ran and (outcome.rule.level == "row" or outcome.failing):
                 failing[outcome.rule.category] = failing.get(outcome.rule.category, FrozenBitMap()) | outcome.failing
         return {category: len(rows) for category, rows in failing.items()}
 

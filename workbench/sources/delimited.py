@@ -10,7 +10,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
+from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from workbench.core.errors import ReadError
+from workbench.core.table import Note
 from workbench.engines import spool
 from workbench.sources import limits
 from workbench.sources.grid import Block, Grid, Numbers, text_column
@@ -29,6 +31,8 @@ from workbench.sources.text_files import detect_encoding, utf8_pieces
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _BREAK = re.compile(r"\r\n?|\n")
 _QUOTED = re.compile(r'"((?:[^"]++|"")*+)("?)')
+_SEPARATORS = ",;\t|"
+_QUOTED_CELL = re.compile(r'(?<![^,;\t|\n ])"(?:[^"]++|"")*+"(?![^,;\t|\n])')
 _NUMBER_WITH_COMMAS = re.compile(r"-?\d+,\d+|-?[1-9]\d{0,2}(\.\d{3})+,\d+|-?\d+|")
 _QUOTE, _CR, _LF = b'"\r\n'
 _HEAD_ROWS = 200
@@ -55,6 +59,9 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     separator = options.separator or (declared[1] if declared else _detect_separator(head, options.header_row))
     grid = Grid(path.name, options, found={"encoding": encoding, "separator": separator})
 
+    if _is_spaced(head[start:], separator):
+        separator += " "
+        grid.notes.append(Note("spaced", "Every separator has a space after it, which was taken as part of it."))
     whole = len(head.encode()) == len(data)
     records = list(islice(_records(head, separator, 0, start, final=whole), _HEAD_ROWS + (options.header_row or 0)))
     if not records and not whole:
@@ -73,22 +80,46 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
 
 
 def _detect_separator(head: str, header_row: int | None) -> str:
-    lines = [line for line in _BREAK.split(head[:200_000])[(header_row or 1) - 1 :][:60] if line.strip()]
+    """Judged with each quoted cell cut down to a letter, since what is inside quotes separates nothing."""
+    text = "\n".join(_BREAK.split(head[:200_000])[(header_row or 1) - 1 :]).replace("\0", "")
+    lines = [line for line in _QUOTED_CELL.sub("x", text).split("\n") if line.strip()][:60]
     if len(lines) > 1 and not re.search("[,;\t|]", lines[0]) and all(map(_NUMBER_WITH_COMMAS.fullmatch, lines[1:])):
         return ";"  # one column of numbers with decimal commas
-    sample = "\n".join(lines)[:30_000].replace("\0", "")
-    present = [sign for sign in ",;\t|" if sign in sample]
-    if not present or (len(present) == 1 and present[0] in lines[0]):
-        return present[0] if present else ","  # there is nothing to choose between, and the library is slow to load
+    sample = "\n".join(lines)[:30_000]
+    # A sign that parts every line into as many cells as the first leaves no room for one that does not.
+    steady = [sign for sign in _SEPARATORS if len(counts := {line.count(sign) for line in lines}) == 1 and any(counts)]
+    candidates = steady or [sign for sign in _SEPARATORS if _parts_a_table(sign, lines)]
+    if len(candidates) < 2:  # there is nothing to choose between, and the library is slow to load
+        unused = (sign for sign in _SEPARATORS if sign not in sample)
+        return candidates[0] if candidates else next(unused, ",")
     from clevercsv import Detector
 
-    dialect = Detector().detect(sample, delimiters=present)
-    return (dialect.delimiter if dialect else "") or ","
+    dialect = Detector().detect(sample, delimiters=candidates)
+    return (dialect.delimiter if dialect else "") or candidates[0]
+
+
+def _parts_a_table(sign: str, lines: list[str]) -> bool:
+    """Whether it is in the first line or else, below a title, in nearly all. If not, it is only in some cells."""
+    table = list(dropwhile(lambda line: sign not in line, lines))
+    if len(table) == len(lines):
+        return bool(table)
+    return len(table) > 1 and table[0] not in table[1:] and sum(sign in line for line in table) >= 0.7 * len(table)
+
+
+def _is_spaced(head: str, separator: str) -> bool:
+    """Whether the file is written `a, b, c` throughout, and not only in its header."""
+    lines = [line for line in _BREAK.split(re.sub(r'"[^"]*"', "x", head[:50_000]))[:-1] if separator in line]
+    return (
+        len(lines) > 1
+        and separator != " "
+        and not any(re.search(re.escape(separator) + "[^ ]", line) for line in lines)
+    )
 
 
 def _records(text: str, separator: str, width: int, at: int, *, final: bool) -> Iterator[_Record]:
     """Stops before a record that may go on in text that has not been read yet."""
     opens = separator + '"'
+    split = re.compile(re.escape(separator) + "?").split if separator[1:] else methodcaller("split", separator)
     while at < len(text):
         line = _LINE.match(text, at)
         assert line is not None
@@ -97,7 +128,7 @@ def _records(text: str, separator: str, width: int, at: int, *, final: bool) -> 
             if record and record.lines > 1 and width:
                 record = _least_surprising(record, text, separator, width, at)
         else:
-            record = _Record([cell or None for cell in line[1].split(separator)], 1, line.end())
+            record = _Record([cell or None for cell in split(line[1])], 1, line.end())
         if record is None or (not final and record.end == len(text) and text[-1] != "\n"):
             return
         yield record
@@ -105,13 +136,13 @@ def _records(text: str, separator: str, width: int, at: int, *, final: bool) -> 
 
 
 def _quoted_record(text: str, separator: str, at: int, *, final: bool, spanning: bool) -> _Record | None:
-    record, plain = _Record([], 1, 0), re.compile(f"[^{re.escape(separator)}\r\n]*")
+    record, plain = _Record([], 1, 0), re.compile(f"[^{re.escape(separator[0])}\r\n]*")
     line_end = len(text) if spanning or not (found := _BREAK.search(text, at)) else found.start()
     while True:
         quoted = _QUOTED.match(text, at, line_end)
         if quoted and not quoted[2] and not final and len(quoted[1]) <= limits.CELL_BYTES:
             return None
-        if quoted and quoted[2] and text[quoted.end() : quoted.end() + 1] in ("", separator, "\r", "\n"):
+        if quoted and quoted[2] and text[quoted.end() : quoted.end() + 1] in ("", separator[0], "\r", "\n"):
             record.cells.append(quoted[1].replace('""', '"'))
             record.lines += len(_BREAK.findall(quoted[1]))
             at = quoted.end()
@@ -121,10 +152,10 @@ def _quoted_record(text: str, separator: str, at: int, *, final: bool, spanning:
             record.cells.append(cell[0] or None)
             record.fault = "unclosed_quote" if quoted and cell[0].count('"') % 2 else record.fault
             at = cell.end()
-        if not text.startswith(separator, at):
+        if not text.startswith(separator[0], at):
             record.end = at + (2 if text.startswith("\r\n", at) else at < len(text))
             return record
-        at += 1
+        at += len(separator) if text.startswith(separator, at) else 1
 
 
 def _least_surprising(record: _Record, text: str, separator: str, width: int, at: int) -> _Record:
@@ -161,6 +192,8 @@ class _Parser:
                 )
 
     def _regular(self, data: bytes, end: int, final: bool) -> tuple[Block, int] | None:
+        if self.separator[1:]:  # Arrow's separators are of one character
+            return None
         codes = np.frombuffer(data, np.uint8, end)
         starts = None
         if data.find(b'"', 0, end) >= 0:

@@ -27,7 +27,7 @@ def _number(value: float) -> str:
     text = repr(value)
     if len(text) > 15 and len(shown := repr(float(f"{value:.15g}"))) < len(text) - 3:
         text = shown.removesuffix(".0")  # 0.1 + 0.2 is stored as 0.30000000000000004, and Excel shows 0.3
-    return np.format_float_positional(float(text), trim="-") if "e-" in text and abs(value) > 1e-12 else text
+    return np.format_float_positional(float(text), trim="-") if "e" in text and 1e-12 < abs(value) < 1e24 else text
 
 
 def _duration(value: timedelta) -> str:

@@ -16,8 +16,9 @@ from workbench.rules.severity import LEVELS, Thresholds
 from workbench.ui.components import Component, web
 
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": (7, 0)}
+UNCUT: dict[str, Any] = {"sizing_mode": "stretch_width", "styles": {"flex": "none", "max-height": "none"}}
+"""For a column inside one that scrolls. Bokeh would keep it to the height of that."""
 SMALL: dict[str, Any] = {"size": "small", **WIDE}
-_AS_TALL_AS_THE_OTHERS = {"& label:not(.MuiInputLabel-shrink)": {"transform": "translate(14px, 9px)"}}
 
 
 class SqlInput(Component):
@@ -97,7 +98,6 @@ def input_for(setting: Field, value: Any, offers: Offers, changed: Callable[...,
             value=value,
             searchable=len(names) > 12,
             visual_size="small",
-            sx=_AS_TALL_AS_THE_OTHERS,
             **WIDE,
             **hint,
         )

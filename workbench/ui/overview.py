@@ -14,6 +14,7 @@ from workbench.rules.details import group_scores
 from workbench.rules.result import Result
 from workbench.rules.rule import CATEGORIES
 from workbench.ui.browsing import Browsing
+from workbench.ui.forms import UNCUT
 from workbench.ui.markup import Markup, Node, button, el
 from workbench.ui.tasks import soon
 from workbench.ui.verdicts import status_chip
@@ -39,7 +40,7 @@ class Overview(pn.viewable.Viewer):
         self._browsing, self._show_rows, self._drawn = browsing, show_rows, None
         self._tiles = Markup(sizing_mode="stretch_width")
         self._groups = Markup({"group": self._show_group}, sizing_mode="stretch_width")
-        self._charts = pn.Column(sizing_mode="stretch_width")
+        self._charts = pn.Column(**UNCUT)
         styles = {"overflow": "hidden auto", "min-height": "0"}
         self.view = pn.Column(
             self._tiles, self._charts, self._groups, sizing_mode="stretch_both", styles=styles, visible=False

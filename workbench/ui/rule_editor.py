@@ -42,7 +42,8 @@ class RuleEditor(pn.viewable.Viewer):
         )
         history = Markup(nodes=self._history(), sizing_mode="stretch_width")
         scrolls = {"overflow": "hidden auto", "min-height": "0"}
-        form = pn.Column(self._form.view, self._sql, history, sizing_mode="stretch_both", styles=scrolls)
+        content = pn.Column(self._form.view, self._sql, history, **forms.UNCUT)
+        form = pn.Column(content, sizing_mode="stretch_both", styles=scrolls)
         heading = Markup(nodes=head, sizing_mode="stretch_width")
         self.view = pn.Column(
             heading, form, self._feedback, buttons, sizing_mode="stretch_both", styles={"min-height": "0"}

@@ -36,8 +36,8 @@ class RuleForm:
         )
         self._kind.param.watch(self._kind_changed, "value")
         self._help = Markup(sizing_mode="stretch_width", margin=(0, 2, 4, 2))
-        self._fields = pn.Column(sizing_mode="stretch_width")
-        self.view = pn.Column(self._kind, self._help, self._fields, sizing_mode="stretch_width")
+        self._fields = pn.Column(**forms.UNCUT)
+        self.view = pn.Column(self._kind, self._help, self._fields, **forms.UNCUT)
         self._values: dict[str, Any] = {}
         self._inputs: dict[str, forms.Input] = {}
         self.fill(start)

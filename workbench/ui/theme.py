@@ -37,6 +37,9 @@ def _theme(paper: str, **colours: str) -> dict[str, Any]:
                 }
             },
             "MuiChip": {"styleOverrides": {"root": {"height": 20, "fontSize": 12}, "deleteIcon": {"fontSize": 16}}},
+            "MuiInputLabel": {
+                "styleOverrides": {"root": {"&[data-shrink=false]": {"transform": "translate(14px, 9px) !important"}}}
+            },
             "MuiTabs": {"styleOverrides": {"root": {"minHeight": 40}}},
             "MuiPaper": {"styleOverrides": {"root": {"backgroundImage": "none"}}},
         },
