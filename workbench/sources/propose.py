@@ -19,6 +19,7 @@ from workbench.sparksql.readings import ISO_FORMAT, day_format
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, clause
 
+_UNCOUNTED = -1
 _FAMILIES = {"integer": "number", "number": "number", "date": "date", "timestamp": "date"}
 
 
@@ -104,7 +105,7 @@ class _Proposal:
         found = {at: replace(c, reading=Reading("text", blanks=self.wishes[at].blanks)) for at, c in self.text.items()}
         if blanks:
             found |= self._typed(dict(blanks))
-        return {column.name: column for column in self._with_unreadable(list(found.values()))}
+        return {column.name: column for column in with_unreadable(self.table, list(found.values()))}
 
     def _typed(self, blanks: dict[int, Sequence[str]]) -> dict[int, Column]:
         cells, whole = survey.sample(self.table, blanks)
@@ -149,7 +150,12 @@ class _Proposal:
         )
         if not (evident or self.wishes[at].type):
             return None
-        return replace(self.text[at], type=types.BOOLEAN, reading=Reading("boolean", blanks=self.wishes[at].blanks))
+        return replace(
+            self.text[at],
+            type=types.BOOLEAN,
+            reading=Reading("boolean", blanks=self.wishes[at].blanks),
+            unreadable=_UNCOUNTED,
+        )
 
     def _number(self, at: int, counts: Counts, marks: set[str]) -> Column | None:
         wish = self.wishes[at]
@@ -181,7 +187,7 @@ class _Proposal:
         reading = Reading(label, decimal_mark=mark if has_marks or wish.decimal_mark else "", blanks=wish.blanks)
         plain = mark == "." and counts["plain"] == counts["point"] and not (integer and (places or whole > 38))
         clean = plain and counts["plain"] == counts["all"] and kind != types.DOUBLE
-        return replace(self.text[at], type=kind, reading=reading, plain=plain, unreadable=0 if clean else -1)
+        return replace(self.text[at], type=kind, reading=reading, plain=plain, unreadable=0 if clean else _UNCOUNTED)
 
     def _mark(self, counts: Counts, marks: set[str]) -> str:
         """Empty if cells such as 1.234 could go either way."""
@@ -223,18 +229,20 @@ class _Proposal:
         )
         usual = counts["plain_day"] if kind == types.DATE else counts["plain"]
         clean = reading.date_format == ISO_FORMAT and usual == counts["plain"] == counts["all"]
-        return replace(self.text[at], type=kind, reading=reading, plain=clean, unreadable=0 if clean or choices else -1)
+        return replace(
+            self.text[at], type=kind, reading=reading, plain=clean, unreadable=0 if clean or choices else _UNCOUNTED
+        )
 
-    def _with_unreadable(self, columns: list[Column]) -> list[Column]:
-        """Counts the unreadable cells of each column that may have some."""
-        doubtful = [c for c in columns if c.unreadable or c.type == types.BOOLEAN]
-        counts: dict[str, int] = {}
-        for start in range(0, len(doubtful), 100):
-            scan, batch = Scan(self.table), doubtful[start : start + 100]
-            junk = [scan.cell(replace(column, unreadable=1)).junk or Sql("NULL") for column in batch]
-            (row,) = duck.fetch_rows(scan.select([clause("count({})", text) for text in junk]))
-            counts |= {column.name: count for column, count in zip(batch, row, strict=True)}
-        return [replace(column, unreadable=counts.get(column.name, 0)) for column in columns]
+
+def with_unreadable(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
+    """The columns, with the true count in each that is marked as perhaps having unreadable cells."""
+    doubtful = [column for column in columns if column.unreadable]
+    counts: dict[str, int] = {}
+    for start in range(0, len(doubtful), 100):
+        scan, batch = Scan(table), doubtful[start : start + 100]
+        (row,) = duck.fetch_rows(scan.select([clause("count({})", scan.cell(c).junk or Sql("NULL")) for c in batch]))
+        counts |= {column.name: count for column, count in zip(batch, row, strict=True)}
+    return tuple(replace(column, unreadable=counts.get(column.name, 0)) for column in columns)
 
 
 def _evident_mark(counts: Counts) -> str:

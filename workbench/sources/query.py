@@ -5,14 +5,12 @@ from typing import Any
 
 from workbench.core.clock import Clock
 from workbench.core.table import Column, GivenTables, Note, Tables, distinct_names
-from workbench.core.types import STRING
 from workbench.engines import duck, spool
-from workbench.sources.propose import reading_notes
+from workbench.sources.propose import reading_notes, with_unreadable
 from workbench.sources.read import read
-from workbench.sources.table import Table
+from workbench.sources.table import Origin, Table
 from workbench.sparksql.arithmetic import with_whole_days
 from workbench.sparksql.relations import order_by
-from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import translate_query
 from workbench.sparksql.tree import Sql, clause, listed
@@ -46,20 +44,12 @@ def run_query(query: str, tables: Tables, clock: Clock) -> Table:
     storage, count = spool.keep(piece.rename_columns(names) for piece in duck.stream(select, clock.timezone))
     stored = duck.stored_types(storage)
     columns = [c if c.value_at is None or c.type.is_interval else replace(c, type=stored[c.value_at]) for c in columns]
-    table = _counted(Table("query", tuple(columns), storage, count))
+    inputs = (
+        source for read in context.tables_read.values() if isinstance(read, Table) for source in read.origin.sources
+    )
+    table = Table("query", tuple(columns), storage, count, origin=Origin(inputs=tuple(dict.fromkeys(inputs))))
+    table = replace(table, columns=with_unreadable(table, columns))
     notes = [note for read in context.tables_read.values() for note in read.notes if note.damage]
     if context.skipped:
         notes.append(Note("unreadable", "Sums, averages and other aggregates leave out unreadable cells."))
     return replace(table, notes=(*(replace(note, rows=()) for note in notes), *reading_notes(table)))
-
-
-def _counted(table: Table) -> Table:
-    scan = Scan(table)
-    junk = {
-        column.name: scan.cell(column).junk or Sql("NULL", type=STRING) for column in table.columns if column.unreadable
-    }
-    if not junk:
-        return table
-    (row,) = duck.fetch_rows(scan.select([clause("count({})", text) for text in junk.values()]))
-    counts = dict(zip(junk, row, strict=True))
-    return replace(table, columns=tuple(replace(c, unreadable=counts.get(c.name, 0)) for c in table.columns))

@@ -69,7 +69,7 @@ def _read(book: CalamineWorkbook, path: Path, options: ReadOptions) -> Table:
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     for name in [_named(options.sheet, names, path)] if options.sheet else visible:
         hidden = sheet_xml.inspect(path, name)
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.height or hidden.formulas or options.sheet:
             break
     else:
