@@ -124,3 +124,12 @@ def test_import_add_rules_and_check(cli, monkeypatch):
     assert "stale" in cli("tables").out
     assert cli("refresh", "sales.checked").code == 0
     assert "stale" not in cli("tables").out
+
+
+def test_adding_a_broken_rule(cli, home, file):
+    def add(expression):
+        rules = file(f"- {{category: Validity, expression: {expression}}}", "rules.yaml")
+        return cli("rules", "add", "sales.orders", rules, "--workspace", home.folder)
+
+    assert (add("quantity >").code, len(home.rules("sales.orders"))) == (4, 4)
+    assert "R5 cannot run yet. There is no column quantty" in add("quantty > 0").out

@@ -242,3 +242,12 @@ def test_nothing_is_saved_over_what_it_was_made_from(home):
     ):
         with pytest.raises(wb.WriteError, match="one of the inputs"):
             result.save("orders.csv")
+
+
+def test_a_view_keeps_the_reading_of_its_rules_file(home):
+    rules = {"read": {"blanks": ["several"]}, "rules": [rule("quantity > 0")]}
+    assert home.check("sales.orders", rules).table is home.check("sales.orders", rules).table
+    home.save_view(home.check("sales.orders", rules), "sales.checked")
+    assert home.stale("sales.checked") == []
+    home.refresh_view("sales.checked")
+    assert home.view_result("sales.checked").failed_rows == 1

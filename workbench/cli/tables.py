@@ -71,8 +71,11 @@ def rules() -> None:
 @shared.workspace_option
 def add(table: str, file: str, replace: bool, bad_rows: bool) -> None:
     """Add the rules in FILE, YAML or a rule CSV: all of them, or none."""
-    added = shared.existing_workspace().add_rules(table, file, replace=replace, bad_rows=bad_rows)
+    home = shared.existing_workspace()
+    added = home.add_rules(table, file, replace=replace, bad_rows=bad_rows)
     say(f"Added {counted(len(added), 'rule')} to {table}: {listing([rule.id for rule in added])}.")
+    for outcome in home.cannot_run(table):
+        say(f"Note: {outcome.name} cannot run yet. {outcome.message}")
 
 
 @rules.command()

@@ -9,11 +9,13 @@ from typing import Any
 
 from workbench.core import specs
 from workbench.core.clock import zone
-from workbench.core.errors import RuleError, WorkbenchError, suggestion
-from workbench.core.kinds import Texts
+from workbench.core.errors import RuleError, SqlError, WorkbenchError, suggestion
+from workbench.core.kinds import SparkSql, Texts
 from workbench.core.specs import line_of
+from workbench.rules.kinds.custom import EACH
 from workbench.rules.rule import Declared, Rule
 from workbench.sources.options import ReadOptions
+from workbench.sparksql.parse import parse
 
 _KEYS = ("rules", "read", "timezone", "key", "tags", "view")
 Problems = list[tuple[int, str]]
@@ -110,6 +112,19 @@ def checked_rules(entries: list[Any], problems: Problems) -> list[Rule]:
         ids.add(rule.id.lower())
         rules.append(rule)
     return rules
+
+
+def check_syntax(rules: list[Rule]) -> None:
+    """For rules that are to be stored. In a check, such a rule breaks only itself."""
+    problems: Problems = []
+    for number, rule in enumerate(rules, start=1):
+        for name, setting in rule.fields().items():
+            try:
+                if rule.active and isinstance(setting, SparkSql) and (text := getattr(rule, name)).strip():
+                    parse(text.replace(EACH, "each_column"))
+            except SqlError as error:
+                problems.append((0, f"Rule {rule.id or number}, {name}: {error}"))
+    report(problems, "")
 
 
 def report(problems: Problems, file: str) -> None:

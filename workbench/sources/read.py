@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 from workbench.core.errors import ReadError, suggestion
 from workbench.core.readings import Reading
@@ -35,6 +36,8 @@ _OTHER_FORMATS = {
     b"<html": "a web page",
     b"<table": "a web page",
 }
+
+_read_otherwise: WeakKeyDictionary[Table, dict[str, Table]] = WeakKeyDictionary()
 
 
 def read(source: Any, **options: Any) -> Table:
@@ -72,7 +75,11 @@ def _again(table: Table, options: ReadOptions) -> Table:
     if merged == table.origin.options:
         return table
     if merged.layout == table.origin.options.layout:
-        return settle(table, merged, readings_of(table))
+        # The same table again, so that what has been worked out on it is not lost.
+        known = _read_otherwise.setdefault(table, {})
+        if (key := repr(merged)) not in known:
+            known[key] = settle(table, merged, readings_of(table))
+        return known[key]
     if not table.origin.source:
         raise ReadError(f"{table.name} did not come from a file, so it has no sheet, header row or separator to set.")
     return replace(read_with(table.origin.source, merged), name=table.name)

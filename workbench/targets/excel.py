@@ -92,12 +92,12 @@ def _cells(piece: Table, column: Column) -> list[object]:
 
 
 def _exact(value: object) -> object:
-    """None for a number that Excel's 15 digits would change."""
+    """None for an integer or a decimal that Excel's 15 digits would change, and for what it cannot hold at all."""
     if isinstance(value, bool | date | datetime) or value is None:
         return value
     assert isinstance(value, int | float | Decimal)
     if isinstance(value, float):
-        return value if math.isfinite(value) and float(f"{value:.16g}") == value else None
+        return value if math.isfinite(value) and abs(value) < 1e307 else None
     return value if Decimal(f"{float(value):.15g}") == value else None
 
 

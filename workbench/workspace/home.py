@@ -15,7 +15,8 @@ from workbench.core.errors import RuleError, WorkspaceError
 from workbench.core.kinds import Texts
 from workbench.core.table import GivenTables
 from workbench.rules.check import run_rules
-from workbench.rules.files import RuleSet, load_rules
+from workbench.rules.files import RuleSet, check_syntax, load_rules
+from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
 from workbench.rules.rule import Declared, Rule
 from workbench.rules.rule_csv import rule_sql
@@ -99,10 +100,15 @@ class Workspace:
         given = load_rules(rules, table=table, bad_rows=bad_rows, known=partial(self._with_sql, table))
         if not given.rules:
             raise RuleError("There is no rule in that, so nothing was added.")
+        check_syntax(given.rules)
         read_with(self.table(table), given.read)  # so that bad settings are refused before any rule is added
         added = self.rulebook.add(table, given, replacing=replace)
         importing.change_readings(self.catalog, table, given.read)
         return added
+
+    def cannot_run(self, table: str) -> list[Outcome]:
+        """The table's rules that are wrong for it as it stands, found without reading its rows."""
+        return [outcome for outcome in self.check(self.table(table).pick([]), stored=True).outcomes if not outcome.ran]
 
     def _with_sql(self, table: str) -> tuple[RuleSet, dict[str, str]]:
         own, stored = self.rulebook.read(table), self.table(table)
@@ -201,11 +207,8 @@ class Workspace:
                 raise WorkspaceError(
                     f"{entry.name} cannot be refreshed, since {place} has been removed. Import it again."
                 )
-            return (
-                self.refresh_view(place)
-                if self.catalog.entry(place).view and self.stale(place)
-                else self.current(place)
-            )
+            stale_view = self.catalog.entry(place).view and self.stale(place)
+            return read_with(self.refresh_view(place) if stale_view else self.current(place), options)
 
         base, follows = opened(view["base"]), view["follows_table"]
         # The table's rules may no longer need a table that has gone, and will say so if they do.

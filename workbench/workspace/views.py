@@ -26,7 +26,7 @@ from workbench.sources.options import ReadOptions
 from workbench.sources.read import is_url, source_stamp
 from workbench.sources.table import Origin, Table
 from workbench.workspace.catalog import Catalog, Entry, entry_for, write_pieces
-from workbench.workspace.importing import source_has_changed
+from workbench.workspace.importing import saved_options, source_has_changed
 from workbench.workspace.rulebook import Rulebook
 
 Input = dict[str, Any]
@@ -85,8 +85,15 @@ def save(rulebook: Rulebook, result: Result, name: str, workflow: str, owner: st
 
 def _input(catalog: Catalog, table: Table) -> Input:
     storage, origin = table.storage, table.origin
-    if isinstance(storage, ParquetFile) and storage.path.parent == catalog.folder and catalog.find(table.name):
-        return {"name": table.name, "table": table.name, "version": table.version, "read": origin.options.spec()}
+    if (
+        isinstance(storage, ParquetFile)
+        and storage.path.parent == catalog.folder
+        and (entry := catalog.find(table.name))
+    ):
+        # A rules file can have the stored cells read in a way of its own.
+        own_way = storage.path.name == entry.file and origin.options != saved_options(entry)
+        version, read = (entry.version, origin.options.spec()) if own_way else (table.version, {})
+        return {"name": table.name, "table": table.name, "version": version, "read": read}
     if origin.source:
         return {
             "name": f"files.{table.name}",
@@ -192,4 +199,4 @@ def reopened(given: Input) -> tuple[str, ReadOptions]:
         raise WorkspaceError(
             "The view was saved from a data frame, which it cannot read again. Save it again from Python."
         )
-    return given.get("table") or given["source"], ReadOptions.of(given["read"] if "source" in given else None)
+    return given.get("table") or given["source"], ReadOptions.of(given["read"])
