@@ -275,3 +275,44 @@ def test_each_kinds_example_runs_describes_itself_and_survives_yaml(name, file):
     assert load_rules(file(yaml.safe_dump([rule.spec()]), "r.yaml")).rules[0].spec() == rule.spec()
     assert all([rule.wording, kind.title, kind.help(), *(field.doc for field in kind.fields().values())])
     assert name == "query" or name in {case[0] for case in ROW_CASES + TABLE_CASES}
+
+
+NAN = float("nan")
+
+
+@pytest.mark.parametrize(
+    ("keys", "columns", "rows"),
+    [
+        ({"kind": "range", "min": 0}, {"x": [1.0, NAN, None]}, [2]),
+        ({"kind": "range", "max": 0.2}, {"x": pa.array([0.2, 0.3], pa.float32())}, [2]),
+        ({"kind": "not_blank"}, {"x": [1.0, NAN]}, [2]),
+        ({"kind": "decimal_places", "max": 2}, {"x": [1.25, NAN]}, [2]),
+        ({"kind": "outlier", "method": "zscore"}, {"x": [1.0, 2.0, 3.0, NAN]}, [4]),
+        ({"kind": "outlier"}, {"x": ["1,5", "2,5"]}, [1, 2]),
+        ({"kind": "increasing"}, {"x": [NAN, 1.0, NAN, 2.0]}, [1, 3]),
+        ({"kind": "increasing"}, {"x": ["9", "10", "8"]}, [3]),
+        ({"kind": "increasing"}, {"x": ["ash", "oak", "elm"]}, [3]),
+        ({"kind": "compare", "operator": "<", "other": "y"}, {"x": ["9", "10", "01/12/2026", "2026-01-02"], "y": ["10", "9", "15/01/2026", "2026-02-01"]}, [2, 3]),
+        ({"kind": "adds_up", "parts": ["y", "z"]}, {"x": [0.3, 3.3, 3.3], "y": [0.1, 1.1, 1.1], "z": [0.2, 2.2, 2.21]}, [3]),
+        ({"kind": "adds_up", "parts": ["y"], "tolerance": 0.01}, {"x": [1.01, 1.02], "y": [1.0, 1.0]}, [2]),
+    ],
+)  # fmt: skip
+def test_doubles_and_text_from_typed_data(keys, columns, rows):
+    assert failing(pa.table(columns), {"column": "x", **keys}) == rows
+
+
+@pytest.mark.parametrize(
+    ("keys", "ours", "theirs", "status"),
+    [
+        ({"kind": "reconciles", "table": "t"}, [0.1, 0.2], [0.3], "valid"),
+        ({"kind": "reconciles", "table": "t"}, ["1,000", "5"], [5], "error"),
+        ({"kind": "reconciles", "table": "t"}, [5], ["2,000", "5"], "error"),
+        ({"kind": "reconciles", "table": "t"}, [1.0, NAN], [9.0, NAN], "error"),
+        ({"kind": "statistic", "statistic": "mean", "min": 100}, [1.0, NAN], [0], "error"),
+        ({"kind": "no_missing_days"}, ["2026-01-01", "2026-01-02", "31/01/2026"], [0], "error"),
+    ],
+)
+def test_totals_of_doubles_and_text(keys, ours, theirs, status):
+    assert (
+        outcome(pa.table({"x": ours}), {"column": "x", **keys}, tables={"t": pa.table({"x": theirs})}).status == status
+    )

@@ -273,3 +273,10 @@ def test_types_that_only_pandas_or_polars_have():
     frame[["month"]].to_parquet("a.parquet")
     assert typed(wb.read("a.parquet"))["month"] == ["2026-01", "2026-02"]
     assert values(wb.read(pl.DataFrame({"n": pl.Series([2**100], dtype=pl.Int128)}))) == {"n": [2**100]}
+
+
+def test_a_real_number_in_a_workbook_is_never_in_doubt():
+    path = workbook("a.xlsx", [["kg", "typed"], [1.234, "2,5"], ["3,75", "1.000,5"], [2.125, "7"]])
+    for options in ({}, {"decimal_mark": ","}):
+        found = values(wb.read(path, **options))
+        assert (found["kg"], found["typed"][1]) == ([Decimal("1.234"), None, Decimal("2.125")], Decimal("1000.5"))

@@ -59,6 +59,8 @@ def test_reads_the_same_as_a_clean_file(table, form):
         ('a,b\n"Big" Joe,5" pipe\n', {"a": ['"Big" Joe'], "b": ['5" pipe']}),
         ('a\nx\n""\ny\n', {"a": ["x", None, "y"]}),
         ("tags\na|b\nc\nd;e\nf\n", {"tags": ["a|b", "c", "d;e", "f"]}),
+        ("Sales report, March 2026\nsku,qty\nA,1\n", {"sku": ["A"], "qty": ["1"]}),
+        ("a,b,\nu,v,\n\nx,y,z\nx,y,z\n", {"a": ["u", "x", "x"], "b": ["v", "y", "y"], "column_3": [None, "z", "z"]}),
         ("a,b\n", {"a": [], "b": []}),
     ],
 )
@@ -98,6 +100,7 @@ def test_repeated_and_empty_names(table):
 def test_a_row_of_totals_is_noted_and_can_be_left_out(table):
     content = "item,amount\na,1\nb,2\nTotal,3\n\n"
     assert [(note.kind, note.rows) for note in table(content).notes] == [("totals", (3,))]
+    assert "2 rows at the end" in table(content.strip() + "\nSource: ledger,\n").notes[0].message
     without = table(content, skip_footer=1)
     assert (typed(without)["item"], "line 4" in without.notes[0].message) == (["a", "b"], True)
 

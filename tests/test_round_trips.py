@@ -70,9 +70,8 @@ def test_any_table_comes_back(name, exact, data):
         expected = written.to_pylist()
         if written.type == pa.float64():
             found = [value if value is None else float(value) for value in found]
-            expected = (
-                pytest.approx(expected, rel=1e-14, abs=0) if name == "out.xlsx" else expected
-            )  # Excel's 15 digits
+            if name == "out.xlsx":  # Excel's 15 digits
+                expected = [value and pytest.approx(value, rel=1e-14, abs=0) for value in expected]
         if written.type == pa.timestamp("us"):
             found = [datetime(*value.timetuple()[:3]) if type(value) is date else value for value in found]
         assert found == expected

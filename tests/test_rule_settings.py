@@ -118,13 +118,18 @@ def test_a_rule_about_the_table_judges_each_group(table):
         ("(blank)", "valid", "4"),
         ("4", "valid", None),
     ]
-    assert (found.passed, found.failed, found.filtered) == (2, 2, 1)
+    assert (found.passed, found.failed, found.filtered) == (2, 2, 0)
 
 
 def test_totals_reconcile_by_group_and_miss_no_group(table):
     ours, spec = table("g,n\na,1\na,2\nb,5\n"), {"kind": "reconciles", "column": "n", "table": "t", "group_by": ["g"]}
     assert [g.status for g in outcome(ours, spec, tables={"t": table("g,n\na,3\nb,4\n")}).groups] == ["valid", "error"]
-    assert outcome(ours, spec, tables={"t": table("g,n\na,3\nb,5\nc,1\n")}).value == "8 against 9 in all"
+    assert outcome(ours, spec, tables={"t": table("g,n\na,3\nb,5\nc,1\n")}).groups[0].value == "no rows here"
+
+
+def test_a_group_that_where_empties_is_still_judged(table):
+    data, spec = table("g,a\nx,1\ny,-1\n"), {"kind": "row_count", "min": 1, "group_by": ["g"]}
+    assert [outcome(data, spec | {"where": where}).status for where in ("a > 0", "g = 'x'")] == ["error", "valid"]
 
 
 def test_too_many_groups_are_refused(people, monkeypatch):

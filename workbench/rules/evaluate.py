@@ -23,7 +23,7 @@ from workbench.rules.verdicts import Verdict, bitmap, judge, remembered
 from workbench.sources.grid import numbers_of
 from workbench.sources.query import run_query
 from workbench.sources.table import Table
-from workbench.sparksql.parse import parse
+from workbench.sparksql.parse import columns_in, parse
 from workbench.sparksql.rewrite import bracketed, computed_columns
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import translate_query, translate_test, unreadable_rows
@@ -110,6 +110,13 @@ class Evaluation:
             self.table, key, self.tables, self.clock, lambda context: self._aggregate(rule, context)
         )
         members = groups_of(self.table, rule.group_by) if rule.group_by else {(): FrozenBitMap(range(self.table.rows))}
+        if empty := self._for_empty_groups(rule):
+            answers = dict.fromkeys(members, empty) | answers
+        if theirs := self._only_theirs(rule):
+            members, answers = (
+                dict.fromkeys(theirs, NOTHING) | members,
+                answers | dict.fromkeys(theirs, (False, "no rows here")),
+            )
         groups = []
         for values, rows in members.items():
             passes, value = answers.get(values, (None, None))
@@ -138,11 +145,25 @@ class Evaluation:
         )
         if not rule.group_by:
             return replace(found, value=groups[0].value)
-        found = replace(found, groups=tuple(groups))
-        # A group that only the other table has shows in nothing but the grand totals.
-        if isinstance(rule, Reconciles) and not found.failed and (whole := self._whole(rule.copy(group_by=[]))).failed:
-            return replace(found, status=whole.status, failed=1, value=f"{whole.value} in all")
-        return found
+        return replace(found, groups=tuple(groups))
+
+    def _for_empty_groups(self, rule: Rule) -> tuple[bool | None, str | None] | None:
+        """The answer for a group that `where` leaves no row in. None if `where` only picks among the groups."""
+        grouped = set(map(str.lower, rule.group_by))
+        if (
+            not (grouped and rule.where.strip())
+            or set(map(str.lower, columns_in(rule.where))) <= grouped
+            or isinstance(rule, Reconciles)
+        ):
+            return None
+        nothing = rule.copy(group_by=[], where="FALSE")
+        return self._aggregate(nothing, Context(self.tables, self.clock, is_rule=True))[0][()]
+
+    def _only_theirs(self, rule: Rule) -> list[tuple[str | None, ...]]:
+        if not (isinstance(rule, Reconciles) and rule.group_by):
+            return []
+        found = run_query(rule.missing_groups(), self.tables, self.clock)
+        return list(groups_of(found, found.names))
 
     def _aggregate(
         self, rule: Rule, context: Context

@@ -7,6 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from workbench.core.kinds import Field, Problem, as_text, is_number
+from workbench.core.table import TableData
+from workbench.core.types import FLOAT, STRING
 from workbench.sparksql.parse import quote_name, quote_text
 
 Given = int | str | None
@@ -73,6 +75,26 @@ def within_words(low: Given, high: Given, exclude: str = "neither") -> str:
 
 def names(columns: Iterable[str]) -> list[str]:
     return [quote_name(column.strip()) for column in columns]
+
+
+def value_of(column: str, table: TableData) -> str:
+    """A column as Spark SQL, for comparing by size. Spark puts NaN above every number, so it would pass as one."""
+    (name,), found = names([column]), table.find(column)
+    if found is None or not found.type.is_floating:
+        return name
+    return f"nanvl({f'cast({name} AS string)' if found.type == FLOAT else name}, NULL)"  # a float's 0.2 is not 0.2
+
+
+def is_inexact(table: TableData, *columns: str) -> bool:
+    """Whether any is worked out as a double, in which 0.1 + 0.2 is not 0.3."""
+    return any((found := table.find(name)) and (found.type.is_floating or found.type == STRING) for name in columns)
+
+
+def ordered(a: str, sign: str, b: str) -> str:
+    """For text: numbers by value and words by alphabet. Other figures, such as 31/01/2026, cannot be judged."""
+    figures = quote_text(r"^\s*[0-9]{1,3}[./,-][0-9]")
+    words = f"CASE WHEN {a} NOT RLIKE {figures} AND {b} NOT RLIKE {figures} THEN {a} {sign} {b} END"
+    return f"coalesce(try_cast({a} AS double) {sign} try_cast({b} AS double), {words})"
 
 
 def if_filled(parts: Iterable[str], condition: str) -> str:

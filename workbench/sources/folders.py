@@ -26,6 +26,7 @@ def stacked(name: str, files: Iterable[tuple[Path, Table]]) -> Table:
     notes: list[Note] = []
     unreadable: dict[str, int] = {}
     separators: set[str] = set()
+    points: set[str] = set()
     done, has_extra = 0, False
 
     def pieces() -> Iterator[pa.Table]:
@@ -49,6 +50,7 @@ def stacked(name: str, files: Iterable[tuple[Path, Table]]) -> Table:
                 rows = tuple(done + row for row in note.rows)
                 notes.append(replace(note, message=f"{path.as_posix()}: {note.message}", rows=rows))
             separators.add(table.origin.found.get("separator", ""))
+            points.update(table.origin.found.get("points", ()))
             done += table.rows
 
     storage, rows = spool.keep(pieces())
@@ -63,7 +65,7 @@ def stacked(name: str, files: Iterable[tuple[Path, Table]]) -> Table:
     end = 2 * len(columns)
     columns += [Column(EXTRA, STRING, text_at=end, reading=Reading())] * has_extra
     columns.append(Column(distinct_names([*(c.name for c in columns), FILE_COLUMN])[-1], STRING, end + 1))
-    found = model[0].origin.found | ({"separator": ";"} if ";" in separators else {})
+    found = model[0].origin.found | {"points": sorted(points)} | ({"separator": ";"} if ";" in separators else {})
     return Table(name, tuple(columns), storage, rows, tuple(notes), origin=Origin(found=found), line_at=end + 2)
 
 

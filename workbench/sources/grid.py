@@ -24,6 +24,7 @@ from workbench.sources.options import ReadOptions
 from workbench.sources.table import Origin, Table
 
 EXTRA = "DQ_Extra"
+_FOOTER_ROWS = 5
 _TOTAL = re.compile(r"(?i)\W*((grand|sub)\W?)?(totals?|sum|summe|gesamt(summe)?|totaal|totale|somme)\b(\W.{0,30})?")
 # What each kind of fault says, and whether it means that the file is damaged.
 _FAULTS = {
@@ -94,7 +95,8 @@ class Grid:
             for piece in self._without_footer(self._piece(block) for block in blocks):
                 used[:] |= [column.null_count < len(column) for column in piece.columns[:-1]]
                 self._lines.append(numbers_of(piece.columns[-1]))
-                last[:] = [piece.slice(piece.num_rows - 1)] if piece.num_rows else last
+                last[:] = [pa.concat_tables([*last, piece])]
+                last[0] = last[0].slice(max(last[0].num_rows - _FOOTER_ROWS, 0))
                 yield piece
             yield self._piece(Block([pa.nulls(0, pa.string())] * width, np.zeros(0, np.int64)))
 
@@ -104,8 +106,9 @@ class Grid:
         names = distinct_names(header[n] for n in kept)
         columns = tuple(Column(name, STRING, text_at=n, reading=Reading()) for n, name in zip(kept, names, strict=True))
         notes = [*self.notes, *self._renamed([header[n] for n in kept], names), *self._row_notes()]
-        if last and rows > 1:
-            notes += self._totals([column[0].as_py() for column in last[0].columns], rows)
+        for from_end, row in enumerate(reversed(last[0].to_pylist() if last else []), start=1):
+            if from_end < rows:
+                notes += self._totals(list(row.values()), rows + 1 - from_end, from_end)
         return Table(
             self.name, columns, storage, rows, tuple(notes), origin=Origin(found=self.found), line_at=width + 1
         )
@@ -176,13 +179,13 @@ class Grid:
                 message = text.format(rows=f"{subject} {'have' if many else 'has'}")
                 yield Note(kind, message, tuple((rows + 1).tolist()), damage)
 
-    def _totals(self, row: list[Any], number: int) -> list[Note]:
+    def _totals(self, row: list[Any], number: int, from_end: int) -> list[Note]:
         cells = filled(row[:-1])
         if len(cells) < 2 or not _TOTAL.fullmatch(cells[0]) or not any(re.search(r"\d", cell) for cell in cells[1:]):
             return []
         message = (
             f"Row {number} ({self.place} {row[-1]}) looks like a row of totals. It is checked like any other; "
-            "set skip_footer to 1 to leave it out."
+            f"leave out {counted(from_end, 'row')} at the end (skip_footer) to drop it."
         )
         return [Note("totals", message, (number,))]
 

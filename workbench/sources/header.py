@@ -42,6 +42,20 @@ def find_header(rows: Sequence[Row]) -> int:
     return used[0]
 
 
+def _is_prose(rows: Sequence[Row], above: list[int], n: int) -> bool:
+    """A title with commas in it has a space after each, which the rows of the table do not."""
+
+    def spaced(row: Row) -> list[bool]:
+        return [cell.startswith(" ") for cell in filled(row)[1:]]
+
+    words = " ".join(cell for m in above for cell in filled(rows[m]))
+    return (
+        all(all(spaced(rows[m])) for m in above)
+        and not any(spaced(rows[n]))
+        and bool(re.search(r"\b(19|20)\d\d\b|^#", words))
+    )
+
+
 def _heads(rows: Sequence[Row], above: list[int], n: int, below: list[Row]) -> bool:
     """Whether row `n` heads a table, and all that is above it is a title."""
     size, widest = len(filled(rows[n])), max(len(filled(rows[m])) for m in above)
@@ -54,6 +68,8 @@ def _heads(rows: Sequence[Row], above: list[int], n: int, below: list[Row]) -> b
         for c in range(len(rows[n]))
         if below and sum(_is_figure(row[c]) for row in below if c < len(row)) * 2 > len(below)
     ]
+    if figures and _is_prose(rows, above, n):
+        return True
     if widest >= size:  # only a gap, and figures that begin below this row, can tell it from a row of data
         return (
             after_gap
@@ -71,4 +87,5 @@ def _heads(rows: Sequence[Row], above: list[int], n: int, below: list[Row]) -> b
     if widest == 1:
         return True
     shorter = all(len(rows[m]) < len(rows[n]) for m in above)
-    return bool(figures) or (widest <= max(2, size // 2) and (after_gap or shorter)) or widest * 3 <= size
+    labelled = all(len(cells := filled(rows[m])) == 1 or cells[0].rstrip().endswith(":") for m in above)
+    return bool(figures) or (widest <= max(2, size // 2) and (labelled or shorter)) or widest * 3 <= size

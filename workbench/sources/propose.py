@@ -15,9 +15,10 @@ from workbench.sources import survey
 from workbench.sources.options import ReadOptions
 from workbench.sources.survey import Counts
 from workbench.sources.table import Table
-from workbench.sparksql.readings import ISO_FORMAT, day_format
+from workbench.sparksql.readings import ISO_FORMAT, day_format, read_value
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, clause
+from workbench.sparksql.tree import TRUE, Sql, clause, is_null, listed
+from workbench.sparksql.values import without_blanks
 
 _UNCOUNTED = -1
 _FAMILIES = {"integer": "number", "number": "number", "date": "date", "timestamp": "date"}
@@ -162,7 +163,8 @@ class _Proposal:
         fitting = max(counts["point"], counts["comma"])
         if (counts["codes"] and at not in self.pinned) or (not wish.type and fitting * 2 <= counts["filled"]):
             return None
-        mark = wish.decimal_mark or self._mark(counts, marks)
+        stored = self.text[at].name.lower() in self.table.origin.found.get("points", ())
+        mark = "." if stored else wish.decimal_mark or self._mark(counts, marks)
         if not mark:
             reading = Reading("number", blanks=wish.blanks, choices=(".", ","))
             return replace(self.text[at], type=types.decimal(38, 3), reading=reading)
@@ -236,13 +238,26 @@ class _Proposal:
 
 def with_unreadable(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
     """The columns, with the true count in each that is marked as perhaps having unreadable cells."""
-    doubtful = [column for column in columns if column.unreadable]
+    alike: dict[object, list[Column]] = {}
+    for column in columns:
+        if column.unreadable:
+            alike.setdefault((column.reading, column.type, column.plain) if column.reading else None, []).append(column)
     counts: dict[str, int] = {}
-    for start in range(0, len(doubtful), 100):
-        scan, batch = Scan(table), doubtful[start : start + 100]
-        (row,) = duck.fetch_rows(scan.select([clause("count({})", scan.cell(c).junk or Sql("NULL")) for c in batch]))
-        counts |= {column.name: count for column, count in zip(batch, row, strict=True)}
+    for group in alike.values():
+        counts |= {group[n].name: count for n, count in duck.fetch_rows(_counting(table, group))}
     return tuple(replace(column, unreadable=counts.get(column.name, 0)) for column in columns)
+
+
+def _counting(table: Table, group: list[Column]) -> Sql:
+    """Columns that are read alike are stacked, since a reading's patterns take longer to compile than to run."""
+    scan, first, text = Scan(table), group[0], Sql("text", type=STRING)
+    if first.reading:
+        cells = [without_blanks(scan.stored(column.text_at or 0), first.reading.blanks) for column in group]
+        unreadable = is_null(read_value(text, first.reading, first.type, plain=first.plain))
+    else:
+        cells, unreadable = [scan.cell(column).junk or Sql("NULL") for column in group], TRUE
+    stacked = scan.select([clause("unnest(range({})) AS n, unnest([{}]) AS text", len(group), listed(cells))])
+    return clause("SELECT n, count(*) FROM ({}) WHERE text IS NOT NULL AND {} GROUP BY n", stacked, unreadable)
 
 
 def _evident_mark(counts: Counts) -> str:

@@ -87,14 +87,23 @@ def _read(book: CalamineWorkbook, path: Path, options: ReadOptions) -> Table:
     head = [_texts(row) for row in rows[: top + 200 + (options.header_row or 0)]]
     first = grid.take_header(head, range(1, len(head) + 1))
 
+    fractions: set[int] = set()
+
     def blocks() -> Iterator[Block]:
         for start in range(first, len(rows), _BLOCK_ROWS):
             checkpoint(f"Reading {path.name}", start / len(rows))
             block = rows[start : start + _BLOCK_ROWS]
-            columns = [text_column(_texts(cells)) for cells in zip(*block, strict=True)]
+            columns = []
+            for at, cells in enumerate(zip(*block, strict=True)):
+                columns.append(text_column(_texts(cells)))
+                if at not in fractions and any(type(cell) is float and not cell.is_integer() for cell in cells):
+                    fractions.add(at)
             yield Block(columns, np.arange(start + 1, start + 1 + len(block)))
 
-    return grid.table(len(rows[0]), blocks())
+    table = grid.table(len(rows[0]), blocks())
+    # A real number's point is ours, whatever the text beside it or a setting says.
+    grid.found["points"] = [column.name.lower() for column in table.columns if column.text_at in fractions]
+    return table
 
 
 def _named(wanted: str, names: list[str], path: Path) -> str:

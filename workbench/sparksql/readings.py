@@ -97,10 +97,17 @@ def _moment(text: Sql, pattern: str, kind: Type) -> Sql:
     if form.letters & {"H", "HH", "h", "hh"}:
         return plain_cast(date_formats.read_timestamp(text, pattern), kind)
     shape = f"^({form.shape}|{ISO_DATE})(?:{TIME_OF_DAY})?$"
-    day, clock, half, zone = (expr(STRING, "regexp_extract({}, {}, {})", text, shape, n) for n in (1, 2, 3, 4))
+    parts = expr(STRING, "regexp_extract({}, {}, ['day', 'clock', 'half', 'zone'])", text, shape)
+    # Through a lambda, so that the pattern runs once however often its parts are used.
+    return expr(kind, "list_transform([{}], lambda cell: {})[1]", parts, _from_parts(form, kind))
+
+
+def _from_parts(form: date_formats.Format, kind: Type) -> Sql:
+    day, clock, half, zone = (Sql(f"cell.{name}", type=STRING) for name in ("day", "clock", "half", "zone"))
     # ISO dates are never in doubt, so they are read in any column: a workbook mixes real dates with typed ones.
     iso = plain_try_cast(day, TIMESTAMP)
-    midnight = when(matches(day, ISO_DATE), iso, expr(TIMESTAMP, "try_strptime({}, {})", day, form.codes))
+    is_iso = holds("{} GLOB '[0-9][0-9][0-9][0-9]-[0-9]*-*'", day)
+    midnight = when(is_iso, iso, expr(TIMESTAMP, "try_strptime({}, {})", day, form.codes))
     if kind == types.DATE:
         return when(holds("{} = '' AND regexp_full_match({}, '[0:.]*')", half, clock), plain_cast(midnight, kind))
     time = plain_try_cast(expr(STRING, "coalesce(nullif(replace({}, ',', '.'), ''), '0:00')", clock), types.TIME)

@@ -15,11 +15,11 @@ from workbench.core.table import Column, Note
 from workbench.core.types import STRING
 from workbench.core.words import counted
 from workbench.engines import duck, spool
-from workbench.sources.grid import text_column
+from workbench.sources.grid import numbers_of, text_column
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.readings import number_shape
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, clause, expr, holds, listed, matches, when
+from workbench.sparksql.tree import FALSE, Sql, clause, expr, holds, listed, matches, when
 
 # An apostrophe before the sign is guarded too, so that taking the guard off again is never in doubt.
 FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
@@ -56,31 +56,20 @@ def _header(table: Table) -> Table:
 
 
 def _lines(piece: Table, exact: bool) -> tuple[bytes, int]:
-    scan = Scan(piece)
-    cells, risks = [], [Sql("0")]
-    for column in piece.columns:
-        text = typed_text(scan, column)
-        stored_number = column.text_at is None and (column.type.is_number or column.type.is_temporal)
-        if stored_number or (column.plain and not column.unreadable and not (column.reading and column.reading.blanks)):
-            cells.append(expr(STRING, "coalesce({}, '')", text))
-            continue
-        if not exact:
-            risky = holds("regexp_matches({}, {}) AND NOT {}", text, FORMULA, matches(text, _NUMBER))
-            risks.append(expr(STRING, "CAST({} IS TRUE AS INT)", risky))
-            text = when(risky, expr(STRING, "'''' || {}", text), text)
-        # Other separators are quoted too, since a spreadsheet in another country may split at them.
-        quoted = expr(STRING, """'"' || replace({}, '"', '""') || '"'""", text)
-        cells.append(
-            when(
-                holds("""regexp_matches({}, '[",;|\\t\\r\\n]')""", text), quoted, expr(STRING, "coalesce({}, '')", text)
-            )
-        )
+    # The cells go through one lambda, so that a wide table does not compile the patterns once for each column.
+    scan, cell = Scan(piece), Sql("cell", type=STRING)
+    cells = scan.select([clause("[{}] AS cells", listed(typed_text(scan, column) for column in piece.columns))])
+    risky = FALSE if exact else holds("regexp_matches(cell, {}) AND NOT {}", FORMULA, matches(cell, _NUMBER))
+    safe = when(risky, expr(STRING, "'''' || {}", cell), cell)
+    # Other separators are quoted too, since a spreadsheet in another country may split at them.
+    needs_quotes = holds("regexp_matches(cell, {})", '[",;|\t\r\n]')
+    written = when(needs_quotes, expr(STRING, "{1} || replace({0}, {1}, {2}) || {1}", safe, '"', '""'), safe)
+    line = expr(STRING, "array_to_string(list_transform(cells, lambda cell: coalesce({}, '')), ',')", written)
+    risks = Sql("0") if exact else clause("CAST(len(list_filter(cells, lambda cell: {})) AS INT)", risky)
     # A row of blanks starts with "", which tells it from an empty line.
-    joined = expr(STRING, "concat_ws(',', {})", listed(cells))
-    select = scan.select([clause("{} AS line", joined), clause("list_sum([{}]) AS risks", listed(risks))])
-    ended = expr(STRING, """if(strlen(line) = {}, '""', '') || line || {}""", len(cells) - 1, "\r\n")
-    data = duck.fetch(clause("SELECT {}, CAST(risks AS INT) FROM ({})", ended, select))
-    return b"".join(_bytes(data[0])), sum(int(np.from_dlpack(chunk).sum()) for chunk in data[1].chunks if len(chunk))
+    ended = expr(STRING, "if(list_count(cells) = 0, {}, '') || {} || {}", '""', line, "\r\n")
+    data = duck.fetch(clause("SELECT {}, {} FROM ({})", ended, risks, cells))
+    return b"".join(_bytes(data[0])), int(numbers_of(data[1]).sum())
 
 
 def _bytes(lines: pa.ChunkedArray) -> Iterator[pa.Buffer]:

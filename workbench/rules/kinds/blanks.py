@@ -17,6 +17,8 @@ _VISIBLE = quote_text(r"[^\s\p{Z}\u200b\ufeff]")
 def has_content(column: str, table: TableData) -> str:
     """True or false, never NULL. White space alone is no content."""
     (sql,), found = names([column]), table.find(column)
+    if found and found.type.is_floating and not found.unreadable:
+        return f"({sql} IS NOT NULL AND NOT isnan({sql}))"
     all_values = found and found.type != STRING and not found.unreadable and not found.undecided
     return f"{sql} IS NOT NULL" if all_values else f"coalesce({sql} RLIKE {_VISIBLE}, FALSE)"
 

@@ -2,9 +2,10 @@
 
 from workbench.core.kinds import Choice, ColumnNames, Switch
 from workbench.core.table import TableData
+from workbench.core.types import STRING
 from workbench.core.words import listing
 from workbench.rules.kinds.columns import ColumnRule
-from workbench.rules.limits import if_filled, names
+from workbench.rules.limits import if_filled, names, ordered, value_of
 from workbench.rules.rule import Rule
 
 
@@ -73,12 +74,15 @@ class Increasing(ColumnRule):
         # Ties keep the order of the rows, so a constant leaves them as they stand.
         window = f"{groups}ORDER BY {', '.join(names(self.order_by)) or 'NULL'}"
         window += " ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
-        earlier, found = self.sql, table.find(self.column)
-        if found and found.unreadable:  # passed over like a blank, so that it fails only its own row
+        earlier = value = value_of(self.column, table)
+        if (found := table.find(self.column)) and found.unreadable:  # passed over, so that it fails only its own row
             kind = "timestamp" if found.type.is_temporal else "double"
-            earlier = f"CASE WHEN try_cast({earlier} AS {kind}) IS NOT NULL THEN {earlier} END"
+            earlier = f"CASE WHEN try_cast({value} AS {kind}) IS NOT NULL THEN {value} END"
+        before = f"last({earlier}) IGNORE NULLS OVER ({window})"
         sign = ("<" if self.decreasing else ">") + "=" * (not self.strictly)
-        return if_filled([self.sql], f"coalesce({self.sql} {sign} last({earlier}) IGNORE NULLS OVER ({window}), TRUE)")
+        if self.type_in(table) == STRING:
+            return if_filled([self.sql], f"{before} IS NULL OR coalesce({ordered(value, sign, before)}, FALSE)")
+        return if_filled([self.sql], f"coalesce({value} {sign} {before}, {value} = {value}, FALSE)")
 
     def own_description(self) -> str:
         way = (

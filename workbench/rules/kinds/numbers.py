@@ -5,9 +5,20 @@ from decimal import Decimal
 
 from workbench.core.kinds import Choice, ColumnName, ColumnNames, Count, Number, Problem
 from workbench.core.table import TableData
+from workbench.core.types import STRING
 from workbench.core.words import counted
 from workbench.rules.kinds.columns import ColumnRule
-from workbench.rules.limits import Limit, if_filled, limit_problems, names, within, within_words
+from workbench.rules.limits import (
+    Limit,
+    if_filled,
+    is_inexact,
+    limit_problems,
+    names,
+    ordered,
+    value_of,
+    within,
+    within_words,
+)
 
 OPERATORS = {
     "=": "equals",
@@ -27,7 +38,9 @@ class Tolerance(Number):
         return number
 
 
-def close(a: str, b: str, tolerance: int | str) -> str:
+def close(a: str, b: str, tolerance: int | str, inexact: bool = False) -> str:
+    if inexact:
+        return f"abs({a} - ({b})) <= {tolerance} + 1e-12 * greatest(abs({a}), 1)"
     return f"abs({a} - ({b})) <= {tolerance}" if tolerance else f"{a} = {b}"
 
 
@@ -52,7 +65,11 @@ class Range(ColumnRule):
     def condition(self, table: TableData) -> str:
         # A limit that is a day takes in all of that day.
         days = all(len(str(limit)) == 10 for limit in (self.min, self.max) if limit is not None)
-        value = f"to_date({self.sql})" if days and self.type_in(table).label == "timestamp" else self.sql
+        value = (
+            f"to_date({self.sql})"
+            if days and self.type_in(table).label == "timestamp"
+            else value_of(self.column, table)
+        )
         return within(value, self.min, self.max, self.exclude)
 
     def own_description(self) -> str:
@@ -68,7 +85,13 @@ class Compare(ColumnRule):
     other = ColumnName(required=True, label="Other column", doc="Name the column to compare it with.")
 
     def condition(self, table: TableData) -> str:
-        return f"{self.sql} {self.operator} {names([self.other])[0]}"
+        ours, theirs = value_of(self.column, table), value_of(self.other, table)
+        texts = all((found := table.find(name)) and found.type == STRING for name in (self.column, self.other))
+        return (
+            ordered(ours, self.operator, theirs)
+            if texts and self.operator not in ("=", "<>")
+            else f"{ours} {self.operator} {theirs}"
+        )
 
     def own_description(self) -> str:
         return f"{self.subject} {OPERATORS[self.operator]} {self.other}"
@@ -91,9 +114,20 @@ class AddsUp(ColumnRule):
 
     def condition(self, table: TableData) -> str:
         def terms(columns: list[str]) -> list[str]:
-            return [f"coalesce({name}, 0)" if self.blank_parts == "zero" else name for name in names(columns)]
+            return [
+                f"nvl2({names([c])[0]}, {value_of(c, table)} + 0, 0)"
+                if self.blank_parts == "zero"
+                else value_of(c, table)
+                for c in columns
+            ]
 
-        return close(self.sql, " - ".join([" + ".join(terms(self.parts)), *terms(self.minus)]), self.tolerance)
+        formula = " - ".join([" + ".join(terms(self.parts)), *terms(self.minus)])
+        return close(
+            value_of(self.column, table),
+            formula,
+            self.tolerance,
+            is_inexact(table, self.column, *self.parts, *self.minus),
+        )
 
     def own_description(self) -> str:
         formula = " - ".join([" + ".join(self.parts), *self.minus])
@@ -108,7 +142,8 @@ class DecimalPlaces(ColumnRule):
     max = Count(required=True, label="Most places", doc="Say how many places are allowed.")
 
     def condition(self, table: TableData) -> str:
-        return f"{self.sql} = round({self.sql}, {self.max})"
+        value = value_of(self.column, table)
+        return f"{value} = round({value}, {self.max})"
 
     def own_description(self) -> str:
         return f"{self.subject} has at most {counted(self.max, 'decimal place')}"
@@ -129,15 +164,15 @@ class Outlier(ColumnRule):
 
     def condition(self, table: TableData) -> str:
         over = f"OVER (PARTITION BY {', '.join(names(self.within))})" if self.within else "OVER ()"
+        value = value_of(self.column, table)
         if self.method == "zscore":
-            spread = f"nullif(stddev({self.sql}) {over}, 0)"  # with none, no value is far from the others
-            return if_filled(
-                [self.sql],
-                f"coalesce(abs({self.sql} - avg({self.sql}) {over}) / {spread}, 0 * {self.sql}) <= {self.factor}",
-            )
-        low, high = (f"percentile({self.sql}, {share}) {over}" for share in (0.25, 0.75))
-        reach = f"{self.factor} * ({high} - {low})"
-        return f"{self.sql} BETWEEN {low} - {reach} AND {high} + {reach}"
+            spread = f"nullif(stddev({value}) {over}, 0)"  # with none, no value is far from the others
+            near = f"coalesce(abs({value} - avg({value}) {over}) / {spread}, 0 * {value}) <= {self.factor}"
+        else:
+            low, high = (f"percentile({value}, {share}) {over}" for share in (0.25, 0.75))
+            reach = f"{self.factor} * ({high} - {low})"
+            near = f"{value} BETWEEN {low} - {reach} AND {high} + {reach}"
+        return if_filled([self.sql], f"coalesce({near}, FALSE)")
 
     def own_description(self) -> str:
         unit = "interquartile ranges of the quartiles" if self.method == "iqr" else "standard deviations of the mean"

@@ -19,7 +19,7 @@ from workbench.core.table import TableData
 from workbench.core.words import listing
 from workbench.rules.kinds.columns import ColumnRule
 from workbench.rules.kinds.numbers import Tolerance, close
-from workbench.rules.limits import if_filled, names
+from workbench.rules.limits import if_filled, is_inexact, names, value_of
 from workbench.rules.rule import Rule
 from workbench.sparksql.parse import columns_in, quote_table
 from workbench.sparksql.rewrite import bracketed, qualified
@@ -109,9 +109,11 @@ class Matches(ColumnRule):
     def condition(self, table: TableData) -> str:
         key, value = names(self.key), f"their_{len(self.key) + 1}"
         theirs = _theirs(self, names(self.their_columns()), named=True)
+        floating = self.type_in(table).is_floating
+        same = close(value, value_of(self.column, table), self.tolerance, floating)
         same_key = " AND ".join(f"their_{n} = {part}" for n, part in enumerate(key, start=1))
         rows = f"SELECT 1 FROM ({theirs}) WHERE {same_key}"
-        equal = f"{rows} AND ({value} IS NULL AND {self.sql} IS NULL OR {close(value, self.sql, self.tolerance)})"
+        equal = f"{rows} AND ({value} IS NULL AND {self.sql} IS NULL OR {same})"
         return if_filled(key, f"EXISTS ({equal})" + f" OR NOT EXISTS ({rows})" * (self.missing == "skip"))
 
     def _renamed(self, names: Mapping[str, str]) -> dict[str, Any]:
@@ -125,7 +127,7 @@ class Matches(ColumnRule):
 class Reconciles(Rule):
     """A column's total, or the number of rows, is the same in another table.
 
-    With `group_by`, each group is set against the other table's of the same values, and so is the whole.
+    With `group_by`, each group is set against the other table's. One that only the other has fails.
     """
 
     kind, title, default_category, level = "reconciles", "Totals reconcile with another table", "Consistency", "table"
@@ -147,17 +149,30 @@ class Reconciles(Rule):
         value = names([self.other or self.column]) if self.column else ["1"]
         same = " AND ".join(f"their_{n} <=> {name}" for n, name in enumerate(groups, start=2))
         rows = f"({_theirs(self, value + groups, named=True)})" + f" WHERE {same}" * bool(same)
-        theirs = f"(SELECT coalesce(sum(their_1), 0) FROM {rows})"
+        # NULL if it has a cell that is no number, which a sum would pass over.
+        strays = "count_if(their_1 IS NOT NULL AND (try_cast(their_1 AS double) IS NULL OR their_1 RLIKE 'NaN'))"
+        total = f"CASE WHEN {strays} = 0 THEN coalesce(sum(their_1), 0) END" if self.column else "count(*)"
+        theirs = f"(SELECT {total} FROM {rows})"
         return f"coalesce(sum({names([self.column])[0]}), 0)" if self.column else "count(*)", theirs
 
     def condition(self, table: TableData) -> str:
         ours, theirs = self._totals()
         share = f"greatest({self.tolerance}, abs({theirs}) * {self.tolerance_percent} / 100)"
-        return close(ours, theirs, share if self.tolerance_percent else self.tolerance)
+        inexact = is_inexact(table, self.column)
+        agree = f"coalesce({close(ours, theirs, share if self.tolerance_percent else self.tolerance, inexact)}, FALSE)"
+        own = names([self.column])[0]
+        return agree + f" AND count(nanvl(try_cast({own} AS double), NULL)) = count({own})" * inexact
+
+    def missing_groups(self) -> str:
+        """A query of the groups that only the other table has."""
+        ours = f"SELECT {', '.join(names(self.group_by))} FROM this" + f" WHERE {bracketed(self.where)}" * bool(
+            self.where.strip()
+        )
+        return f"{_theirs(self, names(self.group_by))} EXCEPT {ours}"
 
     def measure(self, table: TableData) -> str:
         ours, theirs = self._totals()
-        return f"{ours} || ' against ' || {theirs}"
+        return f"{ours} || ' against ' || coalesce(cast({theirs} AS string), 'cells that are not numbers')"
 
     def marked(self, table: TableData) -> list[str]:
         return [self.column] if self.column else []

@@ -11,7 +11,7 @@ from workbench.core.types import STRING
 from workbench.core.words import listing
 from workbench.rules.kinds.columns import ColumnRule
 from workbench.rules.kinds.text import literals
-from workbench.rules.limits import Limit, limit_problems, names, within, within_words
+from workbench.rules.limits import Limit, is_inexact, limit_problems, names, within, within_words
 from workbench.rules.rule import Rule
 from workbench.sparksql.parse import quote_text
 
@@ -78,8 +78,10 @@ class Statistic(ColumnRule):
 
     def condition(self, table: TableData) -> str:
         fits = within(self.measure(table), self.min, self.max)
-        if self.type_in(table) != STRING or self.statistic in ("distinct", "blank_share"):
+        if not is_inexact(table, self.column) or self.statistic in ("distinct", "blank_share"):
             return fits
+        if self.type_in(table).is_floating:
+            return f"{fits} AND count_if(isnan({self.sql})) = 0"
         # A column of text has no unreadable cells to stop the check, so what does not convert has to.
         converted = self.measure(table)[4:-1] if self.statistic in ("min", "max") else f"try_cast({self.sql} AS double)"
         return f"{fits} AND count({converted}) = count({self.sql})"

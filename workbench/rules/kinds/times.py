@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from workbench.core.kinds import Choice, Count, Problem
 from workbench.core.table import TableData
-from workbench.core.types import DATE
+from workbench.core.types import DATE, STRING
 from workbench.core.words import counted
 from workbench.rules.kinds.columns import ColumnRule
 from workbench.rules.limits import limit_problems, within, within_words
@@ -93,7 +93,8 @@ class NoMissingDays(ColumnRule):
         return f"{expected} - count(DISTINCT CASE WHEN {day} IS NOT NULL AND weekday({day}) < 5 THEN {day} END)"
 
     def condition(self, table: TableData) -> str:
-        return f"{self._missing()} = 0"
+        all_dates = f" AND count({self._parts()[0]}) = count({self.sql})" * (self.type_in(table) == STRING)
+        return f"{self._missing()} = 0{all_dates}"
 
     def measure(self, table: TableData) -> str:
         day, first, last = self._parts()
