@@ -137,6 +137,8 @@ def row_numbers(numbers: np.ndarray[Any, Any]) -> Sql:
 
 
 def typed_text(scan: Scan, column: Column) -> Sql:
+    if column.reading is not None and column.text_at is not None:
+        return scan.stored(column.text_at)  # planning a reading that nothing uses is slow in a wide table
     cell = scan.cell(column)
     if cell.typed is not None:
         return cell.typed
