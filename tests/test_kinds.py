@@ -113,6 +113,12 @@ ROW_CASES = [
     ),
     (
         "matches",
+        {"key": ["their_1"], "table": "other", "keys": ["id"], "other": "price"},
+        {"x": ["10", "10"], "their_1": ["1", "3"]},
+        "pF",
+    ),
+    (
+        "matches",
         {"key": ["y"], "table": "other", "keys": ["id"], "other": "price", "tolerance": 0.1, "missing": "skip"},
         {"x": ["7.4", "1", "9"], "y": ["3", "4", "1"]},
         "ppF",

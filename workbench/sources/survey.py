@@ -51,7 +51,7 @@ RIVALS = (
     ("dd-MM-yy", "MM-dd-yy", "yy-MM-dd"),
 )  # fmt: skip
 SAMPLE_CELLS = 40_000
-_MONTH = f"(?:{LONG_MONTHS}|{SHORT_MONTHS})"
+_MONTH = f"(?:{LONG_MONTHS}|(?i:sept)|{SHORT_MONTHS})"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d|"
     rf"\d\d?[-/ ]?{_MONTH}[-/ ]?\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}|\d{{4}}-{_MONTH}-\d\d"
@@ -203,6 +203,7 @@ def dates(cells: Cells) -> dict[int, Counts]:
     )
     if all(counts["plain"] == counts["all"] for counts in found.values()):
         return {position: counts | {readings.ISO_FORMAT: counts["all"]} for position, counts in found.items()}
+    day = readings.three_letter_months(day)
     days = Cells(duck.fetch(clause("SELECT col, {}, CAST(sum(n) AS BIGINT) FROM {} GROUP BY ALL", day, cells.relation)))
     forms = {name: readings.day_format(name) for name in DATE_FORMATS}
     tests = {

@@ -92,8 +92,15 @@ def day_format(pattern: str) -> date_formats.Format:
     return date_formats.compiled(pattern)
 
 
+def three_letter_months(text: Sql) -> Sql:
+    """British and Australian settings shorten September to Sept."""
+    return expr(STRING, "regexp_replace({}, {}, {})", text, "(?i)(sep)t([^e])", r"\1\2")
+
+
 def _moment(text: Sql, pattern: str, kind: Type) -> Sql:
     form = day_format(pattern)
+    if "MMM" in form.letters:
+        text = three_letter_months(text)
     if form.letters & {"H", "HH", "h", "hh"}:
         return plain_cast(date_formats.read_timestamp(text, pattern), kind)
     shape = f"^({form.shape}|{ISO_DATE})(?:{TIME_OF_DAY})?$"

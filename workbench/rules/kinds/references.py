@@ -28,11 +28,19 @@ _TABLE: dict[str, Any] = {"required": True, "label": "Other table", "doc": "Name
 _WHERE: dict[str, Any] = {"label": "Only its rows where", "doc": "A Spark SQL condition on the other table's rows."}
 
 
-def _theirs(rule: "Exists | Matches | Reconciles", columns: list[str], named: bool = False) -> str:
+def _theirs(rule: "Exists | Matches | Reconciles", columns: list[str], prefix: str = "") -> str:
     """A SELECT of the other table. Unqualified, a name that it lacks would be taken from this one, and always match."""
-    parts = [qualified(column, "other") + f" AS their_{n}" * named for n, column in enumerate(columns, start=1)]
+    parts = [qualified(column, "other") + f" AS {prefix}{n}" * bool(prefix) for n, column in enumerate(columns, 1)]
     where = f" WHERE {bracketed(qualified(rule.table_where, 'other'))}" if rule.table_where.strip() else ""
     return f"SELECT {', '.join(parts)} FROM {quote_table(rule.table)} AS other{where}"
+
+
+def _prefix(ours: list[str]) -> str:
+    """For the other table's columns. One that was named like ours would be compared with itself."""
+    prefix = "their_"
+    while any(name.strip().lower().startswith(prefix) for name in ours):
+        prefix += "_"
+    return prefix
 
 
 class Exists(Rule):
@@ -107,11 +115,12 @@ class Matches(ColumnRule):
         return [*(self.keys or self.key), self.other or self.column]
 
     def condition(self, table: TableData) -> str:
-        key, value = names(self.key), f"their_{len(self.key) + 1}"
-        theirs = _theirs(self, names(self.their_columns()), named=True)
+        prefix = _prefix([*self.key, self.column])
+        key, value = names(self.key), f"{prefix}{len(self.key) + 1}"
+        theirs = _theirs(self, names(self.their_columns()), prefix)
         floating = self.type_in(table).is_floating
         same = close(value, value_of(self.column, table), self.tolerance, floating)
-        same_key = " AND ".join(f"their_{n} = {part}" for n, part in enumerate(key, start=1))
+        same_key = " AND ".join(f"{prefix}{n} = {part}" for n, part in enumerate(key, start=1))
         rows = f"SELECT 1 FROM ({theirs}) WHERE {same_key}"
         equal = f"{rows} AND ({value} IS NULL AND {self.sql} IS NULL OR {same})"
         return if_filled(key, f"EXISTS ({equal})" + f" OR NOT EXISTS ({rows})" * (self.missing == "skip"))
@@ -145,13 +154,14 @@ class Reconciles(Rule):
         return [*self.group_by, *[self.other or self.column] * bool(self.column)]
 
     def _totals(self) -> tuple[str, str]:
-        groups = names(self.group_by)
+        groups, prefix = names(self.group_by), _prefix(self.group_by)
         value = names([self.other or self.column]) if self.column else ["1"]
-        same = " AND ".join(f"their_{n} <=> {name}" for n, name in enumerate(groups, start=2))
-        rows = f"({_theirs(self, value + groups, named=True)})" + f" WHERE {same}" * bool(same)
+        same = " AND ".join(f"{prefix}{n} <=> {name}" for n, name in enumerate(groups, start=2))
+        rows = f"({_theirs(self, value + groups, prefix)})" + f" WHERE {same}" * bool(same)
         # NULL if it has a cell that is no number, which a sum would pass over.
-        strays = "count_if(their_1 IS NOT NULL AND (try_cast(their_1 AS double) IS NULL OR their_1 RLIKE 'NaN'))"
-        total = f"CASE WHEN {strays} = 0 THEN coalesce(sum(their_1), 0) END" if self.column else "count(*)"
+        cell = f"{prefix}1"
+        strays = f"count_if({cell} IS NOT NULL AND (try_cast({cell} AS double) IS NULL OR {cell} RLIKE 'NaN'))"
+        total = f"CASE WHEN {strays} = 0 THEN coalesce(sum({cell}), 0) END" if self.column else "count(*)"
         theirs = f"(SELECT {total} FROM {rows})"
         return f"coalesce(sum({names([self.column])[0]}), 0)" if self.column else "count(*)", theirs
 
