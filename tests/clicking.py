@@ -37,7 +37,7 @@ def drop(page, name, content):
 def add_by_path(page, path):
     press(page, "Add a table")
     page.get_by_label("Or a path").fill(str(path))
-    press(page, "Import")
+    press(page.get_by_role("dialog"), "Import")
     expect(page.get_by_text("Imported files.")).to_be_visible()
     expect(page.get_by_label("Or a path")).to_be_hidden()
 

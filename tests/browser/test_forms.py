@@ -36,7 +36,7 @@ def test_the_preview_asks_and_its_settings_are_saved(serve, visit, file):
     page.get_by_label("Words for blank").fill("n/a")
     press(page, "Apply")
     expect(page.locator("thead th", has_text="1 blank")).to_be_visible()
-    press(page, "Import")
+    press(page.get_by_role("dialog"), "Import")
     expect(page.get_by_role("heading", name="files.book")).to_be_visible()
     table = wb.Workspace("home").table("files.book")
     assert (values(table)["n"], values(table)["due"][0].month, table.origin.options.sheet) == ([5, None], 3, "March")
@@ -44,7 +44,7 @@ def test_the_preview_asks_and_its_settings_are_saved(serve, visit, file):
     # Another file of the same name is not taken for it unasked.
     press(page, "Add a table")
     page.get_by_label("Or a path").fill(str(file("a\n1\n", "book.csv")))
-    press(page, "Import")
+    press(page.get_by_role("dialog"), "Import")
     expect(page.get_by_role("alert")).to_be_visible()
     assert wb.Workspace("home").table("files.book").rows == 2
 

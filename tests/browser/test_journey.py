@@ -41,7 +41,7 @@ def test_the_whole_journey(serve, visit):
     expect(page.get_by_text("Load the sample data")).to_be_visible()
     drop(page, "orders.csv", (EXAMPLES / "orders.csv").read_bytes())
     page.get_by_role("combobox", name="Schema").fill("sales")
-    press(page, "Import")
+    press(page.get_by_role("dialog"), "Import")
     expect(page.get_by_role("heading", name="sales.orders")).to_be_visible()
 
     # Writing a rule: completion, what is wrong, and the counts.
