@@ -11,6 +11,7 @@ from pyroaring import FrozenBitMap
 from workbench.rules.groups import groups_of
 from workbench.rules.messages import violations_in
 from workbench.rules.outcome import Outcome
+from workbench.rules.severity import kpi
 from workbench.rules.verdicts import numbers
 from workbench.sources.grid import Numbers
 from workbench.sources.table import Table
@@ -82,9 +83,8 @@ def group_scores(
             for group in outcome.groups:
                 statuses.setdefault(group.values, []).append(group.status)
     for values, rows in groups_of(table, by).items():
-        failed, own = rows.intersection_cardinality(failing), statuses.get(values)
-        kpi = sum(status in ("valid", "warning") for status in own) / len(own) if own else None
-        yield GroupScore(values, len(rows), failed, 1 - failed / len(rows), kpi)
+        failed = rows.intersection_cardinality(failing)
+        yield GroupScore(values, len(rows), failed, 1 - failed / len(rows), kpi(statuses.get(values, [])))
 
 
 def scores(table: Table, outcomes: Sequence[Outcome], failing: FrozenBitMap, by: list[str]) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from workbench.engines import duck
 from workbench.rules.groups import groups_of
 from workbench.rules.kinds.references import Reconciles
 from workbench.rules.kinds.tables import Schema
-from workbench.rules.limits import names
+from workbench.rules.limits import name_of, names
 from workbench.rules.messages import quoted_columns
 from workbench.rules.outcome import GroupResult, Outcome
 from workbench.rules.rule import Declared, Rule
@@ -24,11 +24,14 @@ from workbench.sources.grid import numbers_of
 from workbench.sources.query import run_query
 from workbench.sources.table import Table
 from workbench.sparksql.parse import columns_in, parse
-from workbench.sparksql.rewrite import bracketed, computed_columns
+from workbench.sparksql.rewrite import bracketed, computed_columns, select_from_this
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import translate_query, translate_test, unreadable_rows
 
 NOTHING = FrozenBitMap()
+Answer = tuple[bool | None, str | None]
+"""Whether a group passes, and what was found in it."""
+Answers = dict[tuple[str | None, ...], Answer]
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ class Evaluation:
             raise
         except WorkbenchError as error:
             return Outcome(rule, EXECUTION_ERROR, message=str(error))
-        found = replace(found, marked=marked or found.marked if found.marked or rule.level != "query" else ())
+        if rule.level != "query" or found.marked:  # a query without the key cannot be traced to any cell
+            found = replace(found, marked=marked or found.marked)
         if rule.level == "table" and rule.message and found.failed:
             found = replace(
                 found, message=f"{rule.message.replace('{value}', found.value or '')} {found.message}".strip()
@@ -104,50 +108,26 @@ class Evaluation:
     def _whole(self, rule: Rule) -> Outcome:
         if isinstance(rule, Schema):
             return self._schema(rule)
-        condition, measure = rule.condition(self.table), rule.measure(self.table)
-        key = ("table", condition, measure, rule.where, *rule.group_by)
-        answers, spoilt = remembered(
-            self.table, key, self.tables, self.clock, lambda context: self._aggregate(rule, context)
-        )
+        answers, spoilt = self._answers(rule)
         members = groups_of(self.table, rule.group_by) if rule.group_by else {(): FrozenBitMap(range(self.table.rows))}
         if empty := self._for_empty_groups(rule):
             answers = dict.fromkeys(members, empty) | answers
         if theirs := self._only_theirs(rule):
-            members, answers = (
-                dict.fromkeys(theirs, NOTHING) | members,
-                answers | dict.fromkeys(theirs, (False, "no rows here")),
-            )
-        groups = []
-        for values, rows in members.items():
-            passes, value = answers.get(values, (None, None))
-            failed = (
-                passes is False
-                or rows.intersect(spoilt)
-                or (passes is None and values in answers and rule.blanks == "fail")
-            )
-            passed = bool(passes) and not failed
-            counts = not (passed or failed) and values in answers, not failed and values not in answers
-            groups.append(
-                GroupResult(
-                    values,
-                    _status(rule, passed, failed),
-                    int(passed),
-                    int(failed),
-                    int(counts[0]),
-                    int(counts[1]),
-                    value,
-                )
-            )
-        totals = [sum(getattr(group, name) for group in groups) for name in ("passed", "failed", "blank", "filtered")]
-        message = f"{counted(len(spoilt), 'row')} with an unreadable cell cannot be counted in." if spoilt else ""
-        found = Outcome(
-            rule, _status(rule, *totals[:2]), totals[0], totals[1], totals[2], totals[3], spoilt, message=message
+            members = dict.fromkeys(theirs, NOTHING) | members
+            answers = answers | dict.fromkeys(theirs, (False, "no rows here"))
+        groups = [
+            _group_result(rule, values, answers.get(values), rows.intersect(spoilt)) for values, rows in members.items()
+        ]
+        passed, failed, blank, filtered = (
+            sum(getattr(group, name) for group in groups) for name in ("passed", "failed", "blank", "filtered")
         )
+        message = f"{counted(len(spoilt), 'row')} with an unreadable cell cannot be counted in." if spoilt else ""
+        found = Outcome(rule, _status(rule, passed, failed), passed, failed, blank, filtered, spoilt, message=message)
         if not rule.group_by:
             return replace(found, value=groups[0].value)
         return replace(found, groups=tuple(groups))
 
-    def _for_empty_groups(self, rule: Rule) -> tuple[bool | None, str | None] | None:
+    def _for_empty_groups(self, rule: Rule) -> Answer | None:
         """The answer for a group that `where` leaves no row in. None if `where` only picks among the groups."""
         grouped = set(map(str.lower, rule.group_by))
         if (
@@ -156,8 +136,8 @@ class Evaluation:
             or isinstance(rule, Reconciles)
         ):
             return None
-        nothing = rule.copy(group_by=[], where="FALSE")
-        return self._aggregate(nothing, Context(self.tables, self.clock, is_rule=True))[0][()]
+        answers, _ = self._answers(rule.copy(group_by=[], where="FALSE"))
+        return answers[()]
 
     def _only_theirs(self, rule: Rule) -> list[tuple[str | None, ...]]:
         if not (isinstance(rule, Reconciles) and rule.group_by):
@@ -165,19 +145,18 @@ class Evaluation:
         found = run_query(rule.missing_groups(), self.tables, self.clock)
         return list(groups_of(found, found.names))
 
-    def _aggregate(
-        self, rule: Rule, context: Context
-    ) -> tuple[dict[tuple[str | None, ...], tuple[bool | None, str | None]], FrozenBitMap]:
+    def _answers(self, rule: Rule) -> tuple[Answers, FrozenBitMap]:
+        key = ("table", rule.condition(self.table), rule.measure(self.table), rule.where, *rule.group_by)
+        return remembered(self.table, key, self.tables, self.clock, lambda context: self._aggregate(rule, context))
+
+    def _aggregate(self, rule: Rule, context: Context) -> tuple[Answers, FrozenBitMap]:
         """Each group's verdict and value, and the rows that an unreadable cell keeps out of them."""
         condition, measure = rule.condition(self.table), rule.measure(self.table) or "NULL"
         unreadable = unreadable_rows(condition, rule.where, self.table, context)  # also finds any fault in the SQL
         parse(measure)
         keys = names(rule.group_by)
         columns = [f"{bracketed(condition)} AS passes", f"cast({bracketed(measure)} AS string) AS found", "count(*)"]
-        query = f"SELECT {', '.join(columns + keys)} FROM this" + f" WHERE {bracketed(rule.where)}" * bool(
-            rule.where.strip()
-        )
-        query += f" GROUP BY {', '.join(keys)}" * bool(keys)
+        query = select_from_this(columns + keys, rule.where) + f" GROUP BY {', '.join(keys)}" * bool(keys)
         translate_query(query, context)
         result = run_query(query, self.tables, self.clock)
         (passes, values), labels = result.to_arrow().columns[:2], self._labels(result, rule)
@@ -198,7 +177,7 @@ class Evaluation:
 
     def _schema(self, rule: Schema) -> Outcome:
         def is_empty(name: str) -> bool:
-            return not judge(self.table, f"{names([name])[0]} IS NULL", "", False, self.tables, self.clock).failing
+            return not judge(self.table, f"{name_of(name)} IS NULL", "", False, self.tables, self.clock).failing
 
         faults = list(rule.faults(self.table, is_empty))
         passed, failed = int(not faults), int(bool(faults))
@@ -252,12 +231,22 @@ class Evaluation:
         translate_query(query, context)
         if rule.where.strip():
             translate_test("TRUE", rule.where, self.table, context)
-            kept = run_query(f"SELECT * FROM this WHERE {bracketed(rule.where)}", tables, self.clock)
+            kept = run_query(select_from_this(["*"], rule.where), tables, self.clock)
             own = {name: kept for name, table in context.tables_read.items() if table is self.table}
             tables = GivenTables(own, tables)
         named = computed_columns(query) + (computed_columns(rule.where) if rule.where.strip() else [])
         columns = [table.find(name) for table in context.tables_read.values() for name in named]
         return run_query(query, tables, self.clock), list(dict.fromkeys(c.name for c in columns if c and c.unreadable))
+
+
+def _group_result(rule: Rule, values: tuple[str | None, ...], answer: Answer | None, spoilt: bool) -> GroupResult:
+    """For a rule about the table, where a group counts as one. It has no answer if `where` leaves it out."""
+    passes, value = answer or (None, None)
+    if spoilt or passes is False or (answer and passes is None and rule.blanks == "fail"):
+        return GroupResult(values, _status(rule, 0, 1), 0, 1, value=value)
+    if passes:
+        return GroupResult(values, _status(rule, 1, 0), 1, 0, value=value)
+    return GroupResult(values, _status(rule, 0, 0), 0, 0, int(answer is not None), int(answer is None), value)
 
 
 def _status(rule: Rule, passed: int, failed: int) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.core.kinds import Field, Problem, as_text, is_number
 from workbench.core.table import TableData
-from workbench.core.types import FLOAT, STRING
+from workbench.core.types import FLOAT, STRING, Type
 from workbench.sparksql.parse import quote_name, quote_text
 
 Given = int | str | None
@@ -73,13 +73,22 @@ def within_words(low: Given, high: Given, exclude: str = "neither") -> str:
     )
 
 
+def name_of(column: str) -> str:
+    return quote_name(column.strip())
+
+
 def names(columns: Iterable[str]) -> list[str]:
-    return [quote_name(column.strip()) for column in columns]
+    return [name_of(column) for column in columns]
+
+
+def is_readable(sql: str, kind: Type) -> str:
+    """For a column that has unreadable cells: false for those, where a comparison would be NULL."""
+    return f"try_cast({sql} AS {'timestamp' if kind.is_temporal else 'double'}) IS NOT NULL"
 
 
 def value_of(column: str, table: TableData) -> str:
     """A column as Spark SQL, for comparing by size. Spark puts NaN above every number, so it would pass as one."""
-    (name,), found = names([column]), table.find(column)
+    name, found = name_of(column), table.find(column)
     if found is None or not found.type.is_floating:
         return name
     return f"nanvl({f'cast({name} AS string)' if found.type == FLOAT else name}, NULL)"  # a float's 0.2 is not 0.2

@@ -12,6 +12,10 @@ from workbench.rules.severity import EXECUTION_ERROR
 from workbench.sources.table import Table
 
 
+def group_label(values: tuple[str | None, ...]) -> str:
+    return ", ".join("(blank)" if value is None else value for value in values)
+
+
 @dataclass(frozen=True)
 class GroupResult:
     values: tuple[str | None, ...]
@@ -30,7 +34,7 @@ class GroupResult:
 
     @property
     def label(self) -> str:
-        return ", ".join("(blank)" if value is None else value for value in self.values)
+        return group_label(self.values)
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,11 @@ class Outcome:
     @property
     def ran(self) -> bool:
         return self.status != EXECUTION_ERROR
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether the number of rows that it flags says anything."""
+        return self.ran and (self.rule.level == "row" or bool(self.failing))
 
     @property
     def name(self) -> str:

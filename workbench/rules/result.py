@@ -19,7 +19,7 @@ from workbench.core.words import counted, listing
 from workbench.rules import details, flags
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Declared, Rule
-from workbench.rules.severity import LEVELS, STATUSES, worst
+from workbench.rules.severity import LEVELS, STATUSES, kpi, worst
 from workbench.rules.verdicts import numbers
 from workbench.sources.read import source_files
 from workbench.sources.table import Table
@@ -92,14 +92,18 @@ class Result:
     @property
     def kpi(self) -> float | None:
         """The share of the checks that ran which are at valid or warning."""
-        ran = [outcome.status for outcome in self.outcomes if outcome.ran]
-        return sum(status in ("valid", "warning") for status in ran) / len(ran) if ran else None
+        return kpi([outcome.status for outcome in self.outcomes if outcome.ran])
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """Where the table, and the others that the rules read, came from."""
+        return tuple({source for table in (self.table, *self.others.values()) for source in table.origin.sources})
 
     def failed_by_category(self) -> dict[str, int]:
         """How many rows fail any rule of each category that has one."""
         failing: dict[str, FrozenBitMap] = {}
         for outcome in self.outcomes:
-            if outcome.ran and (outcome.rule.level == "row" or outcome.failing):
+            if outcome.counts_rows:
                 failing[outcome.rule.category] = failing.get(outcome.rule.category, FrozenBitMap()) | outcome.failing
         return {category: len(rows) for category, rows in failing.items()}
 
@@ -207,8 +211,7 @@ class Result:
         In CSV, text that a spreadsheet would run as a formula gets an apostrophe, unless `exact`.
         """
         target = Path(path).expanduser()
-        sources = {source for table in (self.table, *self.others.values()) for source in table.origin.sources}
-        files.check_target(target, (file for source in sources for file in source_files(source)))
+        files.check_target(target, (file for source in self.sources for file in source_files(source)))
         if rule is not None:
             return files.save(self.failures(rule).pieces("Saving"), target, exact=exact)
         return files.save(self.pieces(), target, exact=exact, marks=self._marks)

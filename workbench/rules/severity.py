@@ -9,6 +9,7 @@ from workbench.core.kinds import Field
 
 LEVELS = ("warning", "error", "fatal")
 STATUSES = ("valid", *LEVELS)
+GOOD_ENOUGH = ("valid", "warning")
 EXECUTION_ERROR = "execution_error"
 
 
@@ -46,3 +47,8 @@ def status(severity: str, thresholds: Mapping[str, int | str], passed: int, fail
 
 def worst(statuses: Iterable[str]) -> str:
     return max(("error" if s == EXECUTION_ERROR else s for s in statuses), key=STATUSES.index, default="valid")
+
+
+def kpi(statuses: list[str]) -> float | None:
+    """Of checks that ran, the share at valid or warning."""
+    return sum(status in GOOD_ENOUGH for status in statuses) / len(statuses) if statuses else None

@@ -263,15 +263,9 @@ def _counting(table: Table, group: list[Column]) -> Sql:
 def _evident_mark(counts: Counts) -> str:
     point, comma = counts["point"] - counts["both"], counts["comma"] - counts["both"]
     mostly = max(counts["point"], counts["comma"]) * 2 > counts["filled"]
-    return (
-        ""
-        if point == comma or not mostly
-        else ","
-        if comma > point and comma * 10 >= counts["comma"]
-        else "."
-        if point > comma
-        else ""
-    )
+    if mostly and point > comma:
+        return "."
+    return "," if mostly and comma > point and comma * 10 >= counts["comma"] else ""
 
 
 def _rivals(name: str) -> tuple[str, ...]:

@@ -18,6 +18,12 @@ def bracketed(text: str) -> str:
     return f"({text}\n)" if "--" in text else f"({text})"
 
 
+def select_from_this(columns: list[str], where: str) -> str:
+    """A query of the rows that `where` keeps in the table being checked."""
+    select = f"SELECT {', '.join(columns)} FROM this"
+    return f"{select} WHERE {bracketed(where)}" if where.strip() else select
+
+
 def fold_where(condition: str, where: str) -> str:
     """One expression that fails the same rows as the two."""
     if not where.strip():

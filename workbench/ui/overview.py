@@ -11,8 +11,10 @@ from bokeh.models import HoverTool, NumeralTickFormatter
 from workbench.core.words import counted, listing, percent
 from workbench.rules.browse import group_filter
 from workbench.rules.details import group_scores
+from workbench.rules.outcome import group_label
 from workbench.rules.result import Result
 from workbench.rules.rule import CATEGORIES
+from workbench.rules.severity import GOOD_ENOUGH
 from workbench.ui.browsing import Browsing
 from workbench.ui.forms import UNCUT
 from workbench.ui.markup import Markup, Node, button, el
@@ -129,7 +131,7 @@ def _plain_axes(plot: Any, _: object) -> None:
 def _tiles(result: Result) -> list[Node]:
     ran = [outcome for outcome in result.outcomes if outcome.ran]
     gap = "" if result.complete else f" Incomplete: {counted(len(result.outcomes) - len(ran), 'rule')} did not run."
-    good = sum(outcome.status in ("valid", "warning") for outcome in ran)
+    good = sum(outcome.status in GOOD_ENOUGH for outcome in ran)
     tiles = (
         ("Row score", "–" if result.row_score is None else percent(result.row_score), f"Rows with no violation.{gap}"),
         ("Failing rows", f"{result.failed_rows:,}", f"of {counted(result.table.rows, 'row')}"),
@@ -146,8 +148,7 @@ def _scores(result: Result, by: list[str]) -> list[Node]:
     ranked = sorted(group_scores(result.table, result.outcomes, result.failing, by), key=lambda group: group.row_score)
     lines = [el("tr", (el("th", name) for name in (", ".join(by), "Rows", "Failing rows", "Row score", "KPI")))]
     for group in ranked[:MOST_GROUPS]:
-        label = ", ".join("(blank)" if value is None else value for value in group.values)
-        link = button(".link", label, send={"action": "group", "by": by, "values": group.values})
+        link = button(".link", group_label(group.values), send={"action": "group", "by": by, "values": group.values})
         kpi = "–" if group.kpi is None else percent(group.kpi)
         lines.append(
             el(
@@ -164,7 +165,7 @@ def _scores(result: Result, by: list[str]) -> list[Node]:
 
 def _by_rule(result: Result) -> list[Bar]:
     bars = []
-    ran = {o.rule.id for o in result.outcomes if o.ran and (o.rule.level == "row" or o.failing)}
+    ran = {o.rule.id for o in result.outcomes if o.counts_rows}
     for rule in sorted((r for r in result.rules if r.id in ran), key=lambda r: -len(result.failing_by_rule[r.id])):
         words = rule.wording if len(rule.wording) <= 38 else rule.wording[:37] + "…"
         bars.append(

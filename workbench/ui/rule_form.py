@@ -31,6 +31,8 @@ def _kind_groups() -> dict[str, dict[str, str]]:
 class RuleForm:
     def __init__(self, state: State, start: Rule | None, changed: Callable[..., None]) -> None:
         self._state, self._changed, self._table = state, changed, state.browsing.result.table
+        self._completions = [(quote_name(column.name), column.type.label) for column in self._table.columns]
+        self._completions += [(name, "function") for name in function_names()]
         self._kind = pmui.Select(
             label="Kind", groups=_kind_groups(), value="expression", searchable=True, **forms.SMALL
         )
@@ -95,13 +97,11 @@ class RuleForm:
         self._changed()
 
     def _offers(self) -> forms.Offers:
-        completions = [(quote_name(column.name), column.type.label) for column in self._table.columns]
-        completions += [(name, "function") for name in function_names()]
         entries, other = self._state.entries, str(self.spec().get("table") or "")
         theirs = next(
             ([c["name"] for c in entry.columns] for entry in entries if other and same_table(entry.name, other)), []
         )
-        return forms.Offers(self._table.names, [entry.name for entry in entries], completions, theirs)
+        return forms.Offers(self._table.names, [entry.name for entry in entries], self._completions, theirs)
 
     def _input(self, name: str) -> Any:
         self._inputs[name] = forms.input_for(

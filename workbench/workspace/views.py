@@ -61,13 +61,12 @@ def save(rulebook: Rulebook, result: Result, name: str, workflow: str, owner: st
         "checked_at": result.clock.now.isoformat(),
         "outcomes": [outcome.spec() for outcome in result.outcomes],
     }
-    sources = tuple({source for table in (result.table, *result.others.values()) for source in table.origin.sources})
     with catalog.new_file(".parquet") as path, catalog.new_file(".flags") as flags_path:
         stored = replace(write_pieces(result.pieces(), path), notes=tuple(result.notes))
         if stored.rows != result.table.rows:
             raise UnverifiedError
         _write_flags(flags_path, [outcome.failing for outcome in result.outcomes])
-        stored = replace(stored, origin=Origin(found=stored.origin.found, inputs=sources))
+        stored = replace(stored, origin=Origin(found=stored.origin.found, inputs=result.sources))
         entry = entry_for(name, stored, connection="", view=view | {"flags": flags_path.name})
         with catalog.store.transaction() as transaction:
             current = catalog.find(name, transaction)

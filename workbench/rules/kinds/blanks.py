@@ -5,7 +5,7 @@ from workbench.core.table import TableData
 from workbench.core.types import STRING
 from workbench.core.words import listing
 from workbench.rules.kinds.columns import ColumnRule
-from workbench.rules.limits import names
+from workbench.rules.limits import name_of
 from workbench.rules.rule import Rule
 from workbench.sparksql.parse import quote_text
 
@@ -16,7 +16,7 @@ _VISIBLE = quote_text(r"[^\s\p{Z}\u200b\ufeff]")
 
 def has_content(column: str, table: TableData) -> str:
     """True or false, never NULL. White space alone is no content."""
-    (sql,), found = names([column]), table.find(column)
+    sql, found = name_of(column), table.find(column)
     if found and found.type.is_floating and not found.unreadable:
         return f"({sql} IS NOT NULL AND NOT isnan({sql}))"
     all_values = found and found.type != STRING and not found.unreadable and not found.undecided

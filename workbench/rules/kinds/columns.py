@@ -13,9 +13,9 @@ from workbench.core.readings import READING_TYPES
 from workbench.core.table import Column, TableData
 from workbench.core.types import Type
 from workbench.core.words import listing
+from workbench.rules.limits import name_of
 from workbench.rules.rule import Declared, Rule
 from workbench.rules.semantics import FORMATS, holds_mostly
-from workbench.sparksql.parse import quote_name
 
 
 class ColumnConditions(Nested):
@@ -46,7 +46,7 @@ class ColumnRule(Rule):
     @property
     def sql(self) -> str:
         """The column, as Spark SQL."""
-        return quote_name(self.column.strip())
+        return name_of(self.column)
 
     @property
     def subject(self) -> str:

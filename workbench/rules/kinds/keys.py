@@ -5,7 +5,7 @@ from workbench.core.table import TableData
 from workbench.core.types import STRING
 from workbench.core.words import listing
 from workbench.rules.kinds.columns import ColumnRule
-from workbench.rules.limits import if_filled, names, ordered, value_of
+from workbench.rules.limits import if_filled, is_readable, names, ordered, value_of
 from workbench.rules.rule import Rule
 
 
@@ -76,8 +76,7 @@ class Increasing(ColumnRule):
         window += " ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
         earlier = value = value_of(self.column, table)
         if (found := table.find(self.column)) and found.unreadable:  # passed over, so that it fails only its own row
-            kind = "timestamp" if found.type.is_temporal else "double"
-            earlier = f"CASE WHEN try_cast({value} AS {kind}) IS NOT NULL THEN {value} END"
+            earlier = f"CASE WHEN {is_readable(value, found.type)} THEN {value} END"
         before = f"last({earlier}) IGNORE NULLS OVER ({window})"
         sign = ("<" if self.decreasing else ">") + "=" * (not self.strictly)
         if self.type_in(table) == STRING:

@@ -13,6 +13,7 @@ from workbench.rules.limits import (
     if_filled,
     is_inexact,
     limit_problems,
+    name_of,
     names,
     ordered,
     value_of,
@@ -115,9 +116,7 @@ class AddsUp(ColumnRule):
     def condition(self, table: TableData) -> str:
         def terms(columns: list[str]) -> list[str]:
             return [
-                f"nvl2({names([c])[0]}, {value_of(c, table)} + 0, 0)"
-                if self.blank_parts == "zero"
-                else value_of(c, table)
+                f"nvl2({name_of(c)}, {value_of(c, table)} + 0, 0)" if self.blank_parts == "zero" else value_of(c, table)
                 for c in columns
             ]
 

@@ -19,10 +19,10 @@ from workbench.core.table import TableData
 from workbench.core.words import listing
 from workbench.rules.kinds.columns import ColumnRule
 from workbench.rules.kinds.numbers import Tolerance, close
-from workbench.rules.limits import if_filled, is_inexact, names, value_of
+from workbench.rules.limits import if_filled, is_inexact, name_of, names, value_of
 from workbench.rules.rule import Rule
 from workbench.sparksql.parse import columns_in, quote_table
-from workbench.sparksql.rewrite import bracketed, qualified
+from workbench.sparksql.rewrite import bracketed, qualified, select_from_this
 
 _TABLE: dict[str, Any] = {"required": True, "label": "Other table", "doc": "Name the other table."}
 _WHERE: dict[str, Any] = {"label": "Only its rows where", "doc": "A Spark SQL condition on the other table's rows."}
@@ -163,22 +163,20 @@ class Reconciles(Rule):
         strays = f"count_if({cell} IS NOT NULL AND (try_cast({cell} AS double) IS NULL OR {cell} RLIKE 'NaN'))"
         total = f"CASE WHEN {strays} = 0 THEN coalesce(sum({cell}), 0) END" if self.column else "count(*)"
         theirs = f"(SELECT {total} FROM {rows})"
-        return f"coalesce(sum({names([self.column])[0]}), 0)" if self.column else "count(*)", theirs
+        return f"coalesce(sum({name_of(self.column)}), 0)" if self.column else "count(*)", theirs
 
     def condition(self, table: TableData) -> str:
         ours, theirs = self._totals()
         share = f"greatest({self.tolerance}, abs({theirs}) * {self.tolerance_percent} / 100)"
         inexact = is_inexact(table, self.column)
         agree = f"coalesce({close(ours, theirs, share if self.tolerance_percent else self.tolerance, inexact)}, FALSE)"
-        own = names([self.column])[0]
+        own = name_of(self.column)
         return agree + f" AND count(nanvl(try_cast({own} AS double), NULL)) = count({own})" * inexact
 
     def missing_groups(self) -> str:
         """A query of the groups that only the other table has."""
-        ours = f"SELECT {', '.join(names(self.group_by))} FROM this" + f" WHERE {bracketed(self.where)}" * bool(
-            self.where.strip()
-        )
-        return f"{_theirs(self, names(self.group_by))} EXCEPT {ours}"
+        groups = names(self.group_by)
+        return f"{_theirs(self, groups)} EXCEPT {select_from_this(groups, self.where)}"
 
     def measure(self, table: TableData) -> str:
         ours, theirs = self._totals()

@@ -11,7 +11,7 @@ from workbench.core.types import STRING
 from workbench.core.words import listing
 from workbench.rules.kinds.columns import ColumnRule
 from workbench.rules.kinds.text import literals
-from workbench.rules.limits import Limit, is_inexact, limit_problems, names, within, within_words
+from workbench.rules.limits import Limit, is_inexact, is_readable, limit_problems, names, within, within_words
 from workbench.rules.rule import Rule
 from workbench.sparksql.parse import quote_text
 
@@ -102,7 +102,7 @@ class ValuesPresent(ColumnRule):
     def _present(self, table: TableData) -> list[str]:
         tests = [f"{self.sql} IN ({value})" for value in literals(self, self.values, table)]
         if (found := table.find(self.column)) and found.unreadable:  # an unreadable cell is simply not that value
-            readable = f"try_cast({self.sql} AS {'timestamp' if found.type.is_temporal else 'double'}) IS NOT NULL"
+            readable = is_readable(self.sql, found.type)
             tests = [
                 f"cast({self.sql} AS string) = {quote_text(value)} OR {readable} AND {test}"
                 for value, test in zip(self.values, tests, strict=True)
