@@ -86,6 +86,28 @@ def test_a_formula_with_no_stored_value_is_no_blank():
     assert [(note.kind, note.rows, note.damage) for note in data.notes] == [("uncalculated", (2, 3), True)]
 
 
+def test_nor_is_one_in_an_ods_file():
+    def text(words, more=""):
+        return f'<table:table-cell {more} office:value-type="string"><text:p>{words}</text:p></table:table-cell>'
+
+    def sheet(name, *rows):
+        lines = (f'<table:table-row table:number-rows-repeated="{n}">{cells}</table:table-row>' for n, cells in rows)
+        return f'<table:table table:name="{name}">{"".join(lines)}</table:table>'
+
+    bare, twice = '<table:table-cell table:formula="of:=1+1"/>', 'table:number-columns-repeated="2"'
+    header, worked_out = text("a") + text("b") + text("c"), text("y", 'table:formula="of:=[.A2]"')
+    sheets = sheet("One", (1, bare)) + sheet("Two", (1, header), (1, worked_out), (2, text("x", twice) + bare))
+    spaces = (f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
+    with zipfile.ZipFile("a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        body = f"<office:body><office:spreadsheet>{sheets}</office:spreadsheet></office:body>"
+        book.writestr("content.xml", f"<office:document-content {' '.join(spaces)}>{body}</office:document-content>")
+    data = wb.read("a.ods", sheet="Two")
+    assert typed(data) == {"a": ["y", "x", "x"], "b": [None, "x", "x"], "c": [None, "=1+1", "=1+1"]}
+    assert [(note.kind, note.rows, note.damage) for note in data.notes] == [("uncalculated", (2, 3), True)]
+
+
 def test_choosing_a_sheet():
     def more(book):
         book.create_sheet("Empty", 0)

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,6 +27,8 @@ _UNCALCULATED = re.compile(
 )
 _ADDRESS = re.compile(rb' r="([A-Z]{1,3})(\d+)"')
 _ZEROS = re.compile(r"0[0 -]*0")
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_ODS_VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 
 
 @dataclass
@@ -76,12 +79,39 @@ def inspect(path: Path, sheet: str) -> Hidden:
         return Hidden()
     try:
         with zipfile.ZipFile(path) as archive:
+            if "content.xml" in archive.namelist():
+                with archive.open("content.xml") as xml:
+                    return Hidden(dict(_ods_formulas(xml, sheet, path)))
             if "xl/workbook.xml" not in archive.namelist():
                 return Hidden()
             with archive.open(_sheet_part(archive, sheet)) as xml:
                 return _scan(xml, _zero_formats(archive), path)
-    except (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, KeyError, EOFError):
+    except (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, KeyError, EOFError, ValueError):
         raise _damaged(path) from None
+
+
+def _ods_formulas(xml: IO[bytes], sheet: str, path: Path) -> Iterator[tuple[Cell, str]]:
+    """Those with no stored value. One element of an ods file may stand for many like rows or cells."""
+    rows, width = range(0), 0
+    for _, row in etree.iterparse(xml, tag=f"{_ODS}table-row", resolve_entities=False):
+        checkpoint()
+        if any(table.get(f"{_ODS}name") == sheet for table in row.iterancestors(f"{_ODS}table")):
+            rows, columns = range(rows.stop, rows.stop + int(row.get(f"{_ODS}number-rows-repeated", 1))), range(0)
+            for cell in row:
+                columns = range(columns.stop, columns.stop + int(cell.get(f"{_ODS}number-columns-repeated", 1)))
+                if (formula := cell.get(f"{_ODS}formula")) and not (cell.get(_ODS_VALUE_TYPE) or len(cell)):
+                    _check_area(rows.stop, width := max(width, columns.stop), path)
+                    yield from ((place, re.sub(r"^\w+:", "", formula)) for place in product(rows, columns))
+        row.clear()
+
+
+def _check_area(height: int, width: int, path: Path) -> None:
+    limits.too_many_columns(width, path.name)
+    if height * width > limits.SHEET_CELLS:
+        raise ReadError(
+            f"The sheet in {path.name} spans more than {limits.SHEET_CELLS:,} cells, "
+            "which is the limit. Delete stray cells far from the table, or save it as CSV."
+        )
 
 
 def _sheet_part(archive: zipfile.ZipFile, name: str) -> str:
@@ -141,10 +171,5 @@ def _scan(xml: IO[bytes], zeros: dict[bytes, str], path: Path) -> Hidden:
         width = max([width, *(_column(letters) + 1 for letters in set(filled.findall(data)))])
         last = max(data.rfind(b"v>"), data.rfind(b"is>"))
         height = max(height, (_cell(data[data.rfind(b' r="', 0, last) : last]) or (0, 0))[0] if last > 0 else 0)
-        limits.too_many_columns(width, path.name)
-        if height * width > limits.SHEET_CELLS:
-            raise ReadError(
-                f"The sheet in {path.name} spans more than {limits.SHEET_CELLS:,} cells, "
-                "which is the limit. Delete stray cells far from the table, or save it as CSV."
-            )
+        _check_area(height, width, path)
     return hidden
