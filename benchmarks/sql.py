@@ -4,7 +4,7 @@ python benchmarks/sql.py FOLDER     # holds orders.parquet and customers.parquet
 """
 
 import argparse
-import time
+import timeit
 from functools import partial
 from pathlib import Path
 
@@ -47,16 +47,25 @@ QUERIES = {
     "top": ("SELECT * FROM orders ORDER BY total DESC LIMIT 10",),
     "union": ("SELECT customer_id FROM orders UNION SELECT customer_id FROM customers",),
 }
+# Workbench keeps the rows' order, and lets it break ties. These ask that of DuckDB too; r is the row's number.
+IN_ORDER = {
+    "group": "{} ORDER BY min(r)",
+    "group by month": "{} ORDER BY min(r)",
+    "distinct": "SELECT customer_id, country FROM orders GROUP BY ALL ORDER BY min(r)",
+    "join": "{} ORDER BY o.r, c.r",
+    "join and group": "{} ORDER BY min(orders.r)",
+    "not in": "{} ORDER BY r",
+    "latest": "SELECT order_id FROM orders "
+    "QUALIFY row_number() OVER (PARTITION BY customer_id ORDER BY created_at DESC, r) = 1 ORDER BY r",
+    "top": "SELECT * EXCLUDE (r) FROM orders ORDER BY total DESC, r LIMIT 10",
+    "union": "SELECT customer_id FROM (SELECT customer_id, 0 AS side, r FROM orders "
+    "UNION ALL SELECT customer_id, 1, r FROM customers) GROUP BY 1 ORDER BY min(side), min(r)",
+}
 
 
 def timed(action, runs):
-    """The least milliseconds on the clock, and of processor time."""
-    times = []
-    for _ in range(runs):
-        clock, processor = time.perf_counter(), time.process_time()
-        action()
-        times.append((time.perf_counter() - clock, time.process_time() - processor))
-    return [1000 * min(column) for column in zip(*times, strict=True)]
+    """The least milliseconds."""
+    return 1000 * min(timeit.repeat(action, repeat=runs, number=1))
 
 
 def main():
@@ -65,24 +74,28 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     paths = {name: args.folder / f"{name}.parquet" for name in ("orders", "customers")}
-    database = duckdb.connect()
+    database, numbered = duckdb.connect(), duckdb.connect()
     for name, path in paths.items():
         database.read_parquet(str(path)).create_view(name)
+        numbered.sql(
+            f"SELECT *, file_row_number AS r FROM read_parquet({duckdb.ConstantExpression(str(path))})"
+        ).create_view(name)
 
     def check(condition):  # on a table read anew, so that no verdict is remembered
         wb.check(paths["orders"], [{"category": "Validity", "expression": condition}])
 
-    def plain(query):
+    def plain(query, database=database):
         database.sql(query).to_arrow_table()
 
     cases = {
         name: (partial(check, forms[0]), f"SELECT count(*) FROM orders WHERE ({forms[-1]}) IS NOT TRUE")
         for name, forms in CONDITIONS.items()
     } | {name: (partial(wb.sql, forms[0], **paths), forms[-1]) for name, forms in QUERIES.items()}
-    print(f"{'milliseconds':<18}{'Workbench':>10}{'DuckDB':>10}{'Workbench CPU':>15}{'DuckDB CPU':>12}")
+    print(f"{'milliseconds':<18}{'Workbench':>10}{'DuckDB':>10}{'DuckDB, in order':>18}")
     for name, (action, query) in cases.items():
         ours, theirs = timed(action, args.runs), timed(partial(plain, query), args.runs)
-        print(f"{name:<18}{ours[0]:>10.0f}{theirs[0]:>10.0f}{ours[1]:>15.0f}{theirs[1]:>12.0f}")
+        ordered = timed(partial(plain, IN_ORDER[name].format(query), numbered), args.runs) if name in IN_ORDER else None
+        print(f"{name:<18}{ours:>10.0f}{theirs:>10.0f}{f'{ordered:.0f}' if ordered else '':>18}")
 
 
 if __name__ == "__main__":

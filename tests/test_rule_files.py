@@ -89,6 +89,22 @@ def test_where_is_folded_in_without_changing_the_verdict(spec):
     assert failing(orders, rule_sql(wb.Rule(**spec), orders)) == failing(orders, spec)
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT order_id FROM this WHERE quantity > 0",
+        "SELECT o.order_id FROM orders o JOIN this USING (order_id) WHERE this.quantity > 0",
+        "WITH orders AS (SELECT * FROM this) SELECT order_id FROM orders",
+    ],
+)
+def test_where_is_folded_into_a_query(query):
+    orders, spec = wb.read(EXAMPLES / "orders.csv"), {"kind": "query", "category": "Validity", "key": ["order_id"]}
+    narrow = wb.Rule(**spec, query=query, where="status = 'new'")
+    found = [wb.check(orders, [r]).outcomes[0] for r in (narrow, spec | {"query": rule_sql(narrow, orders)})]
+    assert found[0].found.to_arrow() == found[1].found.to_arrow()
+    assert 0 < found[0].failed < wb.check(orders, [spec | {"query": query}]).outcomes[0].failed
+
+
 def test_saving_a_view_writes_its_rule_csv(home):
     home.add_rules("sales.orders", [rule("-quantity < 0", description="=SUM(A1)", active=False, owner="lead")])
     home.save_view(home.check("sales.orders"), "marts.checked")

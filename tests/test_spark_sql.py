@@ -2,9 +2,10 @@
 
 import json
 import math
+import random
 import re
 from datetime import date, datetime, timedelta
-from decimal import Decimal
+from decimal import ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
 
 import pyarrow as pa
 import pytest
@@ -97,3 +98,15 @@ def test_departures_from_spark(expression, expected):
 def test_a_day_keeps_the_time_when_the_clocks_change_and_an_hour_does_not(expression, sparks, rows):
     query = f"SELECT string({expression}) AS v FROM (SELECT created_at AS at FROM t WHERE row_id = 7)"
     assert wb.sql(query, t=rows, timezone="America/New_York").to_arrow()["v"].to_pylist() == [sparks]
+
+
+@pytest.mark.parametrize(("name", "mode"), [("round", ROUND_HALF_UP), ("bround", ROUND_HALF_EVEN)])
+@pytest.mark.parametrize("places", [-2, 0, 2, 5])
+def test_doubles_are_rounded_as_they_are_written(name, mode, places):
+    chance = random.Random(places)
+    ties = [
+        float(f"{chance.randrange(-(10**size), 10**size)}5e{-places - 1}") for size in range(1, 12) for _ in range(40)
+    ]
+    numbers = [math.nextafter(tie, towards) for tie in ties for towards in (-math.inf, tie, math.inf)]
+    found = wb.sql(f"SELECT {name}(x, {places}) AS v FROM t", t=pa.table({"x": numbers})).to_arrow()["v"].to_pylist()
+    assert found == [float(Decimal(repr(x)).quantize(Decimal(1).scaleb(-places), mode)) for x in numbers]

@@ -25,6 +25,7 @@ from workbench.sparksql.rewrite import (
     filter_aggregates,
     fold_where,
     level_of,
+    narrowed,
     unfold_where,
     without_qualifier,
 )
@@ -48,7 +49,7 @@ def rule_sql(rule: Rule, table: TableData, declared: Declared | None = None) -> 
     try:
         whole = conditions(rule, table, declared or Declared())
         if rule.level == "query":
-            return whole
+            return narrowed(whole, rule.where, table.name)
         return filter_aggregates(whole, rule.where) if rule.level == "table" else fold_where(whole, rule.where)
     except (RuleError, SqlError):  # an inactive rule may be broken, and is listed all the same
         return str(getattr(rule, "expression", "NULL"))

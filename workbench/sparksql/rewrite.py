@@ -88,6 +88,10 @@ def _with_columns(text: str, change: Callable[[exp.Column], str | None], *, in_s
         first, last = span(column.parts[0]), span(column.parts[-1])
         if first and last and (in_subqueries or not column.find_ancestor(exp.Select)) and (new := change(column)):
             edits.append((first[0], last[1], new))
+    return _edited(text, edits)
+
+
+def _edited(text: str, edits: list[tuple[int, int, str]]) -> str:
     for start, end, new in sorted(edits, reverse=True):
         text = text[:start] + new + text[end:]
     return text
@@ -153,15 +157,27 @@ def filter_aggregates(condition: str, where: str) -> str:
     return _inserted(condition, inserts)
 
 
+def narrowed(query: str, where: str, table: str) -> str:
+    """`fold_where` for a query: wherever it reads the table being checked, it reads the rows that `where` keeps."""
+    if not where.strip():
+        return query
+    tree, edits = parse(query), []
+    own = {"this", table.lower()} - {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    for read in tree.find_all(exp.Table):
+        first, last = span(read.parts[0]), span(read.parts[-1])
+        if first and last and ".".join(part.name for part in read.parts).lower() in own:
+            alias = "" if read.alias else f" AS {quote_name(read.name)}"
+            edits.append((first[0], last[1], f"({select_from_this(['*'], where)}){alias}"))
+    return _edited(query, edits)
+
+
 def _after_call(words: list[Token], node: exp.Expr) -> int:
     start = span(node.find(exp.Anonymous) or node) or (0, 0)
     return _after_brackets(words, next(n for n, word in enumerate(words) if word.start >= start[0]) + 1)
 
 
 def _inserted(text: str, inserts: list[tuple[int, str]]) -> str:
-    for position, piece in sorted(inserts, reverse=True):
-        text = text[:position] + piece + text[position:]
-    return text
+    return _edited(text, [(position, position, piece) for position, piece in inserts])
 
 
 def computed_columns(text: str) -> list[str]:

@@ -65,6 +65,8 @@ def _count(call: Aggregation) -> Value:
         return Value(call.of(BIGINT, "count"))
     values = call.values(1)
     keys = [part for value in values for part in value.key] if call.distinct else [literal(1)]
+    if keys == [values[0].sql]:
+        return Value(call.of(BIGINT, "count", keys[0]))
     counted = keys[0] if len(keys) == 1 else expr(BIGINT, "row({})", listed(keys))
     return Value(call.of(BIGINT, "count", when(all_of(holds("NOT {}", value.blank) for value in values), counted)))
 

@@ -148,13 +148,24 @@ def rounded(number: Sql, places: int, *, even: bool = False) -> Sql:
 
 
 def _rounded_double(number: Sql, places: int, even: bool) -> Sql:
-    """Spark rounds the number as it is written, so 1.005 goes up. Only near a tie is the text needed."""
-    scaled = expr(DOUBLE, "{} * {}", number, literal(10.0**places))
-    back = expr(DOUBLE, f"round({{}}) {'/' if places >= 0 else '*'} {{}} + 0", scaled, literal(10.0 ** abs(places)))
+    """Spark rounds the number as it is written, so 1.005 goes up.
+
+    A double is written as a tie just if it is the double nearest to that tie, so only long numbers need their text.
+    """
+    size = expr(DOUBLE, "abs({})", number)
+    below = expr(DOUBLE, "floor({} * {})", size, literal(10.0**places))
+
+    def unscaled(whole: Sql) -> Sql:
+        return expr(DOUBLE, f"{{}} {'/' if places >= 0 else '*'} {{}}", whole, literal(10.0 ** abs(places)))
+
+    tie = unscaled(expr(DOUBLE, "{} + 0.5", below))
+    up = holds("{0} > {1} OR ({0} = {1} AND {2} % 2 = 1)" if even else "{0} >= {1}", size, tie, below)
+    short = expr(DOUBLE, "sign({}) * {} + 0", number, unscaled(expr(DOUBLE, "{} + CAST({} AS DOUBLE)", below, up)))
     written = plain_try_cast(plain_cast(number, STRING), decimal(38, min(max(places, 0) + 18, 22)))
     exact = plain_cast(plain_cast(rounded(written, places, even=even), STRING), DOUBLE)
-    clear = holds("abs({0}) < 1e9 AND abs(abs({0} - round({0})) - 0.5) > 1e-6", scaled)
-    return when(clear, back, when(holds("abs({}) < 1e15", number), exact, back if places < 0 else number))
+    huge = unscaled(expr(DOUBLE, "round({} * {})", number, literal(10.0**places))) if places < 0 else number
+    long = when(holds("{} < 1e15", size), exact, huge)
+    return when(holds("{} < {}", size, literal(10.0 ** (13 - places))), short, long)
 
 
 @special("floor ceil ceiling")
