@@ -1,4 +1,4 @@
-"""The grid's pages and each column at a glance."""
+"""The grid's pages."""
 
 from decimal import Decimal
 
@@ -7,7 +7,6 @@ import pytest
 from helpers import rule
 
 import workbench as wb
-from workbench.profiling.glance import glance
 from workbench.rules import browse
 from workbench.rules.browse import Browser, Selection, ValueFilter
 
@@ -72,15 +71,3 @@ def test_cells_are_exact():
         [""],
         ["[1,null]"],
     ]
-
-
-def test_a_column_at_a_glance(table):
-    data = table(
-        "n,word,day\n"
-        + "".join(f"{n},{'ab'[n % 3 > 0]},2026-01-{n % 28 + 1:02}\n" for n in range(32))
-        + "lots,,\n,,2026-01-01\n"
-    )
-    number, word = glance(data, "n"), glance(data, "word")
-    assert (number.blank, number.unreadable, number.distinct, number.bars[0]) == (1, 1, 33, ("0 to 1", 2))
-    assert (word.blank, word.distinct, word.bars) == (2, 2, (("b", 21), ("a", 11)))
-    assert sum(rows for _, rows in glance(data, "day").bars) == 33

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
         WorkspaceError,
         WriteError,
     )
+    from workbench.profiling.profile import Profile, profile
+    from workbench.profiling.suggestions import suggest
     from workbench.rules.check import check
     from workbench.rules.result import Result
     from workbench.rules.rule import Rule
@@ -22,12 +24,13 @@ if TYPE_CHECKING:
     from workbench.workspace.home import Workspace
 
 __all__ = [
-    "ConflictError", "ReadError", "Result", "Rule", "RuleError", "SqlError", "Table", "WorkbenchError", "Workspace",
-    "WorkspaceError", "WriteError", "check", "read", "sql",
+    "ConflictError", "Profile", "ReadError", "Result", "Rule", "RuleError", "SqlError", "Table", "WorkbenchError",
+    "Workspace", "WorkspaceError", "WriteError", "check", "profile", "read", "sql", "suggest",
 ]  # fmt: skip
 _MODULES = {
     "check": "rules.check", "Result": "rules.result", "Rule": "rules.rule", "read": "sources.read",
-    "sql": "sources.query", "Table": "sources.table", "Workspace": "workspace.home",
+    "sql": "sources.query", "Table": "sources.table", "Workspace": "workspace.home", "Profile": "profiling.profile",
+    "profile": "profiling.profile", "suggest": "profiling.suggestions",
 }  # fmt: skip
 
 

@@ -57,7 +57,7 @@ def check(
     else:
         rules = home.rulebook.read(data) if home else RuleSet()
     rules = replace(rules, read=rules.read.updated(ReadOptions.of(reading)))
-    others = dict(_other_table(given, stored) for given in tables)
+    others = dict(shared.other_table(given, stored) for given in tables)
     if home:
         result = home.check(data, rules, others, stored=stored, timezone=timezone)
     else:
@@ -69,14 +69,6 @@ def check(
         report(result)
         shared.say_notes(written)
     return result.exit_code
-
-
-def _other_table(given: str, stored: bool) -> tuple[str, object]:
-    name, _, data = given.partition("=")
-    if not (name and data):
-        raise click.UsageError(f"--table takes NAME=DATA, as in customers=customers.csv, not {given}.")
-    home = shared.workspace_table(data)
-    return name, data if home is None else home.table(data) if stored else home.current(data)
 
 
 def report(result: Result) -> None:

@@ -63,6 +63,19 @@ def workspace_table(data: str) -> Workspace | None:
     return home
 
 
+def other_table(given: str, stored: bool) -> tuple[str, object]:
+    name, _, data = given.partition("=")
+    if not (name and data):
+        raise click.UsageError(f"--table takes NAME=DATA, as in customers=customers.csv, not {given}.")
+    return name, opened(data, stored)
+
+
+def opened(data: str, stored: bool) -> object:
+    """A workspace's table, or else DATA as it was given."""
+    home = workspace_table(data)
+    return data if home is None else home.table(data) if stored else home.current(data)
+
+
 _READ_OPTIONS = [
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
     click.option("--header-row", metavar="N", help="The line or sheet row that names the columns; 0 for none."),

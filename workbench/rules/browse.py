@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from pyroaring import FrozenBitMap
@@ -42,6 +43,26 @@ class ValueFilter:
         return f"{self.column} {TESTS[self.test]} {self.value}".rstrip()
 
 
+@dataclass(frozen=True)
+class Picked:
+    """Rows that were found elsewhere, such as those behind a figure of the profile."""
+
+    column: str
+    about: str
+    rows: FrozenBitMap
+    version: str
+    """Of the table. In another, the numbers would mean other rows."""
+    rule: dict[str, Any] = field(default_factory=dict, compare=False)
+    """What would catch them."""
+
+    def __str__(self) -> str:
+        return self.about
+
+
+def applies(wanted: ValueFilter | Picked, table: Table) -> bool:
+    return wanted.version == table.version if isinstance(wanted, Picked) else bool(table.find(wanted.column))
+
+
 def group_filter(table: Table, columns: Sequence[str], values: Sequence[str | None]) -> tuple[ValueFilter, ...]:
     """The rows of one group."""
     pairs = zip((table.column(name).name for name in columns), values, strict=True)
@@ -59,7 +80,7 @@ class Selection:
     severities: tuple[str, ...] = ()
     violations: str = ""
     """`any`, `none`, or empty for both."""
-    values: tuple[ValueFilter, ...] = ()
+    values: tuple[ValueFilter | Picked, ...] = ()
     sort: str = ""
     descending: bool = False
 
@@ -101,7 +122,7 @@ class Browser:
         if selection.violations:
             rows = rows & result.failing if selection.violations == "any" else rows - result.failing
         for wanted in selection.values:
-            rows &= _matching(result.table, wanted)
+            rows &= wanted.rows if isinstance(wanted, Picked) else _matching(result.table, wanted)
         return rows
 
     def page(self, start: int, size: int = PAGE_ROWS) -> Page:

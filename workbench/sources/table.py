@@ -15,7 +15,7 @@ from workbench.core.storage import InMemory, arrow_numbers
 from workbench.core.table import UNREADABLE, Column, TableData
 from workbench.core.types import STRING
 from workbench.core.words import counted
-from workbench.engines import duck
+from workbench.engines import duck, spool
 from workbench.sources.options import ReadOptions
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, clause, expr, listed, literal, plain_cast, source
@@ -86,6 +86,21 @@ class Table(TableData):
         data = duck.fetch(clause("SELECT * EXCLUDE (r) FROM {} WHERE {} ORDER BY r", source(self.storage), wanted))
         in_order = bool(np.all(numbers[1:] > numbers[:-1]))
         return self.holding(data if in_order else data.take(arrow_numbers(np.argsort(np.argsort(numbers)))))
+
+    def subset(self, rows: np.ndarray[Any, Any]) -> Table:
+        """As `pick`, for ascending rows that may be too many to hold in memory."""
+        if isinstance(self.storage, InMemory) or len(rows) <= duck.BATCH_ROWS:
+            return self.pick(rows)
+
+        def kept() -> Iterator[pa.Table]:
+            done = 0
+            for piece in self.pieces("Gathering the rows"):
+                assert isinstance(piece.storage, InMemory)
+                low, high = np.searchsorted(rows, [done, done + piece.rows])
+                yield _taken(piece.storage.data.drop_columns("r"), rows[low:high].astype(np.int64) - done)
+                done += piece.rows
+
+        return self.changed(storage=spool.keep(kept())[0], rows=len(rows))
 
     def lines(self) -> list[int]:
         """Each row's line or sheet row in its source. Empty if it came from no such place."""

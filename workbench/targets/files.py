@@ -6,6 +6,7 @@ from pathlib import Path
 from workbench.core.atomic import replacing
 from workbench.core.errors import WriteError
 from workbench.core.table import Note
+from workbench.core.words import listing
 from workbench.engines import spool
 from workbench.sources.table import Table
 from workbench.targets.delimited import write_csv
@@ -15,9 +16,9 @@ Marks = Callable[[range], Mapping[tuple[int, str], str]]
 """For some rows, the severity of each bad cell, by row and column."""
 
 
-def check_target(path: Path, inputs: Iterable[Path] = ()) -> None:
-    if path.suffix.lower() not in FORMATS:
-        raise WriteError(f"Cannot tell which format {path.name} is to be. End its name with .csv, .parquet or .xlsx.")
+def check_target(path: Path, inputs: Iterable[Path] = (), formats: tuple[str, ...] = FORMATS) -> None:
+    if path.suffix.lower() not in formats:
+        raise WriteError(f"Cannot tell which format {path.name} is to be. End its name with {listing(formats, 'or')}.")
     if path.is_dir():
         raise WriteError(f"{path} is a folder. Give the name of a file.")
     if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):

@@ -11,6 +11,7 @@ import panel_material_ui as pmui
 from workbench.core.clock import Clock
 from workbench.core.errors import ReadError
 from workbench.core.words import counted
+from workbench.reports.nodes import button, el
 from workbench.rules.result import Result
 from workbench.sources.options import SEPARATORS, ReadOptions
 from workbench.sources.read import locate, read_with, table_name
@@ -19,7 +20,7 @@ from workbench.ui import forms
 from workbench.ui.browsing import Browsing
 from workbench.ui.dialogs import Dialog, NameInput
 from workbench.ui.grid import Grid
-from workbench.ui.markup import Markup, banner, button, el, icon
+from workbench.ui.markup import Markup, banner, icon
 from workbench.ui.notes import table_notes
 from workbench.ui.tasks import soon
 from workbench.workspace.catalog import Entry

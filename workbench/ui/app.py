@@ -7,10 +7,11 @@ from typing import Any
 import panel as pn
 from panel_material_ui.template.base import Page
 
+from workbench.reports.nodes import Node, button, el
 from workbench.ui.add_table import AddTable
 from workbench.ui.components import Handler
 from workbench.ui.dialogs import Dialog
-from workbench.ui.markup import Markup, Node, banner, button, el, icon
+from workbench.ui.markup import Markup, banner, icon
 from workbench.ui.state import State
 from workbench.ui.status import Status
 from workbench.ui.table_page import TablePage

@@ -6,10 +6,12 @@ from time import monotonic
 from typing import Any
 
 import param
+from pyroaring import FrozenBitMap
 
 from workbench.core.table import VIOLATIONS
-from workbench.profiling.glance import Glance, glance
-from workbench.rules.browse import Browser, Selection, ValueFilter
+from workbench.profiling.columns import profile_column
+from workbench.profiling.facts import ColumnProfile
+from workbench.rules.browse import Browser, Selection, ValueFilter, applies
 from workbench.rules.result import Result
 from workbench.sources.table import Table
 from workbench.ui.tasks import Tasks, soon
@@ -34,12 +36,17 @@ class Browsing(param.Parameterized):
         """False while a newer selection is on its way."""
         return self._wanted is None or self._wanted[2] == self.selection
 
+    @property
+    def selected(self) -> FrozenBitMap:
+        """The rows that the filters leave."""
+        return self._browser.selected if self._browser else FrozenBitMap()
+
     async def show(self, result: Result, *, checked: bool = True) -> None:
         """Keeps the filters and the page as far as they still apply."""
         before, _, selection = self._wanted or (None, False, Selection())
         table = result.table
         same = before is not None and before.table.name == table.name
-        values = tuple(wanted for wanted in selection.values if table.find(wanted.column))
+        values = tuple(wanted for wanted in selection.values if applies(wanted, table))
         sort = selection.sort if selection.sort == VIOLATIONS or table.find(selection.sort) else ""
         self._wanted = result, checked, replace(selection, values=values, sort=sort) if same else Selection()
         await self.turn(self.page.start if same and self.page else 0)
@@ -90,16 +97,16 @@ class Browsing(param.Parameterized):
         self._tasks.cancel(f"{self._slot} glances")
 
     async def _glance(self, table: Table) -> None:
-        waiting, found = table.names, dict[str, Glance]()
+        waiting, found = table.names, dict[str, ColumnProfile]()
 
         def some() -> None:
             until = monotonic() + 0.3
             while waiting and monotonic() < until:
-                found[waiting[0]] = glance(table, waiting[0])
+                found[waiting[0]] = profile_column(table, waiting[0], brief=True)
                 del waiting[0]
 
         with self._tasks.reporting():
             while waiting and self._wanted and self._wanted[0].table is table:
                 await self._tasks.run("", some, f"{self._slot} glances")
                 if self.result is not None and self.result.table is table:
-                    self.glances = dict(found)
+                    self.glances = found | self.glances

@@ -10,8 +10,9 @@ import panel_material_ui as pmui
 
 from workbench.core.errors import RuleError, WorkspaceError
 from workbench.core.words import counted, listing
+from workbench.reports.nodes import button, el
 from workbench.ui import forms
-from workbench.ui.markup import Markup, banner, button, el, icon
+from workbench.ui.markup import Markup, banner, icon
 from workbench.ui.state import State
 from workbench.ui.tasks import soon
 from workbench.workspace.views import dependents

@@ -1,16 +1,20 @@
 """The bar of filters above the grid."""
 
 import re
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import panel as pn
 import panel_material_ui as pmui
 
 from workbench.core.words import listing
-from workbench.rules.rule import CATEGORIES
+from workbench.reports.nodes import Node, button, el
+from workbench.rules.browse import Picked
+from workbench.rules.rule import CATEGORIES, Rule
 from workbench.rules.severity import LEVELS
 from workbench.ui.browsing import Browsing
 from workbench.ui.forms import set_text
-from workbench.ui.markup import Markup, button, el, icon_button
+from workbench.ui.markup import Markup, banner, icon_button
 from workbench.ui.tasks import soon
 
 ANY = "Any"
@@ -22,15 +26,19 @@ def rule_ids(text: str | None) -> tuple[str, ...]:
 
 
 class Filters(pn.viewable.Viewer):
-    def __init__(self, browsing: Browsing) -> None:
+    def __init__(self, browsing: Browsing, offers: Mapping[str, Callable[[Rule], object]] | None = None) -> None:
+        """`offers` are what can be done with the rule for some rows that were picked, by the words on their buttons."""
         super().__init__()
-        self._browsing, self._showing = browsing, False
+        self._browsing, self._showing, self._offers = browsing, False, offers or {}
+        self._offered: Picked | None = None
         small = {"size": "small", "margin": (10, 8, 6, 0)}
         self._ids = pmui.TextInput(label="Rule ID", placeholder="R1, R4", width=130, **small)
         self._category = pmui.Select(label="Category", options=[ANY, *CATEGORIES], width=145, **small)
         self._severity = pmui.Select(label="Severity", options=[ANY, *LEVELS], width=110, **small)
         self._violations = pmui.Select(label="Show", options=list(_VIOLATIONS), width=140, **small)
-        self._chips = Markup({"drop": self._drop, "clear": browsing.only}, sizing_mode="stretch_width")
+        self._chips = Markup(
+            {"drop": self._drop, "clear": browsing.only, "take": self._take}, sizing_mode="stretch_width"
+        )
         self._ids.param.watch(self._changed, "value_input")
         for widget in (self._category, self._severity, self._violations):
             widget.param.watch(self._changed, "value")
@@ -55,6 +63,22 @@ class Filters(pn.viewable.Viewer):
     async def _drop(self, position: int) -> None:
         values = self._browsing.selection.values
         await self._browsing.select(values=values[:position] + values[position + 1 :])
+
+    def _take(self, offer: str) -> None:
+        picked = self._browsing.selection.values[-1:]
+        if picked and isinstance(picked[0], Picked) and picked[0] is not self._offered:
+            self._offered = picked[0]
+            soon(partial(self._offers[offer], Rule(**picked[0].rule)))
+            self._show()
+
+    def _offer(self) -> Node | None:
+        picked = next(iter(self._browsing.selection.values[-1:]), None)
+        if not (self._offers and isinstance(picked, Picked) and picked is not self._offered):
+            return None
+        buttons = (button(".plain", words, send={"action": "take", "offer": words}) for words in self._offers)
+        return el(
+            "", banner("info", f"A rule for this: {Rule(**picked.rule).wording}.", buttons), style="margin:-4px 0 6px"
+        )
 
     def _show(self, *_: object) -> None:
         selection, self._showing = self._browsing.selection, True
@@ -82,4 +106,4 @@ class Filters(pn.viewable.Viewer):
             chips.append(el("span.chip.warning", f"No rule with the ID {listing(unknown, 'or')} has run on this table"))
         if chips:
             chips.append(button(".link", "Clear all filters", send={"action": "clear"}))
-        self._chips.draw(el(".row.wrap", chips, style="margin-bottom:6px") if chips else None)
+        self._chips.draw(el(".row.wrap", chips, style="margin-bottom:6px") if chips else None, self._offer())

@@ -11,6 +11,7 @@ import param
 
 from workbench.core import kinds, specs
 from workbench.core.kinds import Field
+from workbench.reports.nodes import styles
 from workbench.rules.kinds.columns import ColumnConditions
 from workbench.rules.severity import LEVELS, Thresholds
 from workbench.ui.components import Component, web
@@ -29,7 +30,7 @@ class SqlInput(Component):
     completions = param.List(doc="Pairs of a word and what it is.")
 
     _esm = web("dom.js", "sql_input.js")
-    _stylesheets = [web("base.css", "sql_input.css")]
+    _stylesheets = [styles("base.css"), web("sql_input.css")]
 
 
 @dataclass(frozen=True)

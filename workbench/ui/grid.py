@@ -1,7 +1,6 @@
 """The grid: one page of text, with what is needed to highlight it."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 import param
@@ -9,12 +8,16 @@ import param
 from workbench.core.readings import READING_TYPES, Reading
 from workbench.core.table import VIOLATIONS, Column
 from workbench.core.types import STRING
-from workbench.rules.browse import PAGE_ROWS, TESTS, Page
+from workbench.profiling.facts import ColumnProfile
+from workbench.profiling.figures import bar_label
+from workbench.reports.nodes import styles
+from workbench.rules.browse import PAGE_ROWS, TESTS, Page, Picked
 from workbench.sources.table import Table
 from workbench.ui.browsing import Browsing
 from workbench.ui.components import Component, Handler, web
 
 SHOWN_CHARACTERS = 2_000
+TOP_VALUES = 8
 
 
 class Grid(Component):
@@ -23,7 +26,7 @@ class Grid(Component):
     glances = param.String("[]")
 
     _esm = web("dom.js", "cells.js", "columns.js", "grid.js")
-    _stylesheets = [web("base.css", "grid.css")]
+    _stylesheets = [styles("base.css"), web("grid.css")]
 
     def __init__(
         self, browsing: Browsing, set_reading: Handler | None = None, *, flags: bool = True, **params: Any
@@ -55,6 +58,8 @@ class Grid(Component):
             for number, o in failed.items()
         }  # fmt: skip
         chosen = [o for o in outcomes if selection.rule_ids and selection.takes(o) and o.failing]
+        marked = [name for o in chosen for name in o.marked]
+        marked += [wanted.column for wanted in selection.values if isinstance(wanted, Picked) and wanted.column]
         violations = [[(number, _shortened(message)) for number, message in found] for found in page.violations]
         content = {
             "name": table.name, "table_rows": table.rows, "checked": browsing.checked, "flags": self._flags,
@@ -63,7 +68,7 @@ class Grid(Component):
             "place": "Sheet row" if "sheets" in table.origin.found else "Line",
             "cells": [[_shortened(text) for text in column] for column in page.cells], "unreadable": page.unreadable,
             "rules": rules, "violations": violations,
-            "marked": [positions[name] for o in chosen for name in o.marked][:1],
+            "marked": [positions[name] for name in marked[:1]],
             "sort": selection.sort, "descending": selection.descending,
             "filtered": [wanted.column for wanted in selection.values], "tests": TESTS, "types": READING_TYPES,
         }  # fmt: skip
@@ -84,11 +89,16 @@ class Grid(Component):
         }
 
     def _show_glances(self, *_: object) -> None:
-        glances = [
-            asdict(glance) | {"name": name, "bars": [(label[:SHOWN_CHARACTERS], rows) for label, rows in glance.bars]}
-            for name, glance in self._browsing.glances.items()
-        ]
-        self.glances = json.dumps(glances)
+        self.glances = json.dumps([_glance(found) for found in self._browsing.glances.values()])
+
+
+def _glance(found: ColumnProfile) -> dict[str, Any]:
+    if spread := bool(found.histogram) and found.distinct > TOP_VALUES:
+        bars = [(bar_label(bar, found), bar[2]) for bar in found.histogram]
+    else:
+        common = sorted(dict(found.most_common + found.unreadable_values).items(), key=lambda pair: -pair[1])
+        bars = [(str(value)[:SHOWN_CHARACTERS], rows) for value, rows in common[:TOP_VALUES]]
+    return {"name": found.name, "blank": found.blank, "distinct": found.distinct, "bars": bars, "is_histogram": spread}
 
 
 def _shortened(text: str | None) -> str | None:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from workbench.core.table import Column
 from workbench.core.words import listing
+from workbench.reports.nodes import Node, button, el
 from workbench.sources.table import Table
-from workbench.ui.markup import Node, banner, button, el
+from workbench.ui.markup import banner
 
 _MEANINGS = {
     ".": "Point: 1.234 is just over one",

@@ -2,38 +2,29 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import panel as pn
-from bokeh.models import HoverTool, NumeralTickFormatter
 
 from workbench.core.words import counted, listing, percent
+from workbench.reports.nodes import Node, button, el
 from workbench.rules.browse import group_filter
 from workbench.rules.details import group_scores
 from workbench.rules.outcome import group_label
 from workbench.rules.result import Result
 from workbench.rules.rule import CATEGORIES
 from workbench.rules.severity import GOOD_ENOUGH
+from workbench.ui import charts
 from workbench.ui.browsing import Browsing
 from workbench.ui.forms import UNCUT
-from workbench.ui.markup import Markup, Node, button, el
-from workbench.ui.tasks import soon
+from workbench.ui.markup import Markup
 from workbench.ui.verdicts import status_chip
 
-COLOURS = {"warning": "#e0a030", "error": "#dc5560", "fatal": "#a85cc9", "": "#5585e0"}
+COLOURS = {"warning": charts.AMBER, "error": "#dc5560", "fatal": "#a85cc9", "": charts.BLUE}
 MOST_GROUPS = 100
 Bar = tuple[str, str, int, str, str]
 """What it filters by, its label, its rows, its severity and its hover text."""
-
-
-@cache
-def _holoviews() -> Any:
-    import holoviews
-    import holoviews.plotting.bokeh
-
-    holoviews.Store.set_current_backend("bokeh")
-    return holoviews
 
 
 class Overview(pn.viewable.Viewer):
@@ -55,7 +46,7 @@ class Overview(pn.viewable.Viewer):
 
     async def _draw(self, *_: object) -> None:
         if self.view.visible:
-            await asyncio.to_thread(_holoviews)
+            await charts.ready()
         result = self._browsing.result
         if not self.view.visible or result is self._drawn:
             return
@@ -80,52 +71,12 @@ class Overview(pn.viewable.Viewer):
     def _chart(self, title: str, bars: list[Bar], part: str) -> list[Any]:
         if not bars:
             return []
-        hv = _holoviews()
-        # Bokeh would typeset what stands between $$ as mathematics.
-        keys = {label.replace("$", "$\u200b"): key for key, label, *_ in bars}
-        rows = [(label, bar[2], COLOURS[bar[3]], bar[4]) for label, bar in zip(keys, bars, strict=True)]
-        most = max(1, *(bar[2] for bar in bars))
-        chart = hv.Bars(rows[::-1], "label", ["rows", "colour", "about"]).opts(
-            invert_axes=True,
-            color="colour",
-            line_color=None,
-            bar_width=0.65,
-            responsive=True,
-            height=36 + 24 * len(rows),
-            xlabel="",
-            ylabel="",
-            ylim=(0, most * 1.05),
-            toolbar=None,
-            default_tools=[],
-            show_frame=False,
-            tools=[HoverTool(tooltips=[("Rows", "@rows{0,0}"), ("", "@about")]), "tap"],
-            nonselection_alpha=1,
-            fontsize={"ticks": "12px"},
-            hooks=[_plain_axes],
-            shared_axes=False,
-        )
-
-        def tapped(x: object = None, y: object = None) -> None:
-            if key := keys.get(str(x)) or keys.get(str(y)):
-                soon(partial(self._show_rows, **{part: (key,)}))
-
-        hv.streams.Tap(source=chart, transient=True).add_subscriber(tapped)
-        heading = Markup(
-            nodes=[el(".row", el("h2", title), el("span.soft", "Click a bar to see its rows"))], margin=(6, 0, 2, 0)
-        )
-        return [
-            heading,
-            pn.pane.HoloViews(chart, sizing_mode="stretch_width", margin=0, linked_axes=False, css_classes=[part]),
+        drawn = [
+            charts.Bar(label, rows, about, partial(self._show_rows, **{part: (key,)}), COLOURS[severity])
+            for key, label, rows, severity, about in bars
         ]
-
-
-def _plain_axes(plot: Any, _: object) -> None:
-    figure = plot.state
-    figure.xaxis.formatter = NumeralTickFormatter(format="0,0")
-    figure.xaxis.ticker.min_interval = 1
-    figure.axis.minor_tick_line_color = None
-    figure.outline_line_width = 0
-    figure.min_border_left = 290
+        heading = el(".row", el("h2", title), el("span.soft", "Click a bar to see its rows"))
+        return [Markup(nodes=heading, margin=(6, 0, 2, 0)), charts.ranked(drawn, part, left=290)]
 
 
 def _tiles(result: Result) -> list[Node]:

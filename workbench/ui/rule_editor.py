@@ -8,12 +8,13 @@ import panel as pn
 import panel_material_ui as pmui
 
 from workbench.core.errors import ConflictError
+from workbench.reports.nodes import Node, button, el
 from workbench.rules.as_sql import as_sql_rule, conditions
 from workbench.rules.kinds.tables import Schema
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
 from workbench.ui import forms
-from workbench.ui.markup import Markup, Node, banner, button, el
+from workbench.ui.markup import Markup, banner
 from workbench.ui.rule_form import RuleForm
 from workbench.ui.state import State
 from workbench.ui.tasks import soon
@@ -31,7 +32,7 @@ class RuleEditor(pn.viewable.Viewer):
         self._form = RuleForm(state, start, self._edited)
         self._sql = Markup({"to_sql": self._turn_into_sql}, sizing_mode="stretch_width")
         self._feedback = Markup({"insist": partial(self._save, insist=True)}, sizing_mode="stretch_width")
-        title = f"Edit {stored.id}" if stored else f"Copy of {start.id}" if start else "New rule"
+        title = f"Edit {stored.id}" if stored else f"Copy of {start.id}" if start and start.id else "New rule"
         owner = f"Owner: {stored.owner if stored else state.home.user}" + ("" if stored else " · ID assigned on saving")
         head = el(
             ".row", el("h2.cut", title), el("span.soft.grow.cut", owner, style="text-align:right"), style="height:40px"

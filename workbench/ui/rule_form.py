@@ -7,11 +7,12 @@ import panel as pn
 import panel_material_ui as pmui
 
 from workbench.core.kinds import TheirColumn, TheirColumns
+from workbench.reports.nodes import button, el
 from workbench.rules.rule import KINDS, Rule, same_table
 from workbench.sparksql.calls import function_names
 from workbench.sparksql.parse import quote_name
 from workbench.ui import forms
-from workbench.ui.markup import Markup, button, el
+from workbench.ui.markup import Markup
 from workbench.ui.state import State
 
 _FIRST = ("description", "category")

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import panel as pn
 
+from workbench.reports.nodes import Node, button, el
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Rule
 from workbench.ui.components import Handler
-from workbench.ui.markup import Markup, Node, button, el, icon, icon_button
+from workbench.ui.markup import Markup, icon, icon_button
 from workbench.ui.state import State
 from workbench.ui.verdicts import breakdown, counts_in_words, explained, overall, status_chip
 

@@ -8,11 +8,14 @@ import param
 
 from workbench.core.clock import Clock
 from workbench.core.errors import CancelledError
-from workbench.core.words import counted
+from workbench.core.words import counted, listing
+from workbench.profiling.profile import Profile
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
+from workbench.sources.table import Table
 from workbench.ui.browsing import Browsing
 from workbench.ui.tasks import Tasks, soon
+from workbench.workspace import profiles
 from workbench.workspace.catalog import Entry
 from workbench.workspace.home import Workspace
 from workbench.workspace.importing import source_has_changed
@@ -90,7 +93,7 @@ class State(param.Parameterized):
                 result = await self.tasks.run(f"Opening {name}", partial(home.view_result, name), "check")
                 self.param.update(entry=entry, rules=list(result.rules), shared=[])
             else:
-                table = await self.tasks.run(f"Opening {name}", partial(home.table, name), "check")
+                table = await self.tasks.run(f"Opening {name}", partial(self._open, name), "check")
                 if self.browsing.result is None or self.browsing.result.table is not table:
                     self.param.update(entry=entry, rules=[], shared=[])
                     await self.browsing.show(Result(table, (), (), self.clock), checked=False)
@@ -112,6 +115,10 @@ class State(param.Parameterized):
         finally:
             if turn == self._turn:
                 self.checking = False
+
+    def _open(self, name: str) -> Table:
+        profiles.recall(self.home.catalog, table := self.home.table(name))
+        return table
 
     async def check_again(self) -> None:
         await self.open(self._name, as_saved=self.as_saved)
@@ -148,6 +155,31 @@ class State(param.Parameterized):
 
     def rule(self, rule_id: str) -> Rule | None:
         return next((rule for rule in self.rules if rule.id == rule_id), None)
+
+    async def accept(self, rules: list[Rule]) -> None:
+        """Adds rules that were offered or suggested."""
+        name = self._name
+
+        async def undo() -> None:
+            with self.tasks.reporting():
+                await self.change("", lambda: [self.home.delete_rule(name, rule.id) for rule in added])
+
+        with self.tasks.reporting():
+            added = await self.change("", partial(self.home.add_rules, name, rules))
+            self.tasks.tell(f"Added {listing([rule.id for rule in added], most=5)}.", "valid", undo)
+            if self.as_saved:
+                await self.open(name, as_saved=False)
+
+    def to_compare(self) -> dict[str, Callable[[], Profile]]:
+        """The open table's earlier versions, and the other tables."""
+        profile, name = partial(self.home.profile, stored=True), self._name
+        known = any(entry.name == name for entry in self.entries)
+        earlier = self.home.versions(name)[1:] if known else []
+        versions = {f"its version of {version}": partial(profile, name, version=version.id) for version in earlier}
+        return {
+            **versions,
+            **{entry.name: partial(profile, entry.name) for entry in self.entries if entry.name != name},
+        }
 
     async def switch_rule(self, id: str) -> None:
         with self.tasks.reporting():

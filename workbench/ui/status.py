@@ -5,7 +5,8 @@ import inspect
 
 import panel as pn
 
-from workbench.ui.markup import Markup, banner, button, el, icon_button
+from workbench.reports.nodes import button, el
+from workbench.ui.markup import Markup, banner, icon_button
 from workbench.ui.tasks import Notice, Tasks
 
 NOTICE_SECONDS = 8

@@ -1,6 +1,6 @@
-"""The open table: its heading, its rows and overview, and its rules beside them."""
+"""The open table: its heading, its tabs, and its rules beside them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from workbench.core import specs
 from workbench.core.errors import RuleError
 from workbench.core.table import Note
 from workbench.core.words import counted, listing, percent
+from workbench.reports.nodes import Node, button, el
 from workbench.rules.browse import group_filter
 from workbench.rules.result import NO_RULES
 from workbench.rules.rule import Rule
@@ -21,15 +22,19 @@ from workbench.ui.add_table import AddTable
 from workbench.ui.components import Handler
 from workbench.ui.filters import Filters
 from workbench.ui.grid import Grid
-from workbench.ui.markup import Markup, Node, banner, button, el, icon
+from workbench.ui.markup import Markup, banner, icon
 from workbench.ui.notes import table_notes
 from workbench.ui.overview import Overview
+from workbench.ui.profile_tab import ProfileTab
+from workbench.ui.profiling import Profiling
 from workbench.ui.rule_dialogs import declare, show_failures
 from workbench.ui.rule_editor import RuleEditor
 from workbench.ui.rule_list import RuleList
 from workbench.ui.state import State
+from workbench.ui.suggestion_list import SuggestionList
 from workbench.ui.transfers import Transfers
 from workbench.ui.verdicts import status_chip
+from workbench.workspace import profiles
 
 FILLS: dict[str, Any] = {"sizing_mode": "stretch_both", "styles": {"min-height": "0", "min-width": "0"}}
 _DOWNLOADS = {
@@ -64,9 +69,28 @@ class TablePage(pn.viewable.Viewer):
             on_click=self._chosen,
             sx={"height": "28px", "borderColor": "divider"},
         )
-        self._tabs = pmui.TabMenu(items=[{"label": "Rows"}, {"label": "Overview"}], active=0, margin=0)
-        self._rows = pn.Column(Filters(state.browsing), Grid(state.browsing, state.set_reading, **FILLS), **FILLS)
+        self._tabs = pmui.TabMenu(
+            items=[{"label": label} for label in ("Rows", "Overview", "Profile", "Suggestions")], active=0, margin=0
+        )
+        offers: dict[str, Callable[[Rule], object]] = {
+            "Add this rule": self._accept,
+            "Edit it first": partial(self._edit, None),
+        }
+        self._rows = pn.Column(
+            Filters(state.browsing, offers), Grid(state.browsing, state.set_reading, **FILLS), **FILLS
+        )
         self._overview = Overview(state.browsing, self._show_rows)
+        self._profiling = Profiling(state.browsing, state.tasks, partial(profiles.of_table, state.home.catalog))
+        self._profile = ProfileTab(
+            self._profiling,
+            state.tasks,
+            shown=lambda: self._tabs.param.update(active=0),
+            others=state.to_compare,
+            download=self._download_profile,
+        )
+        self._suggestions = SuggestionList(state, self._show_rows, partial(self._edit, None))
+        self._views = [self._rows, self._overview.view, self._profile.view, self._suggestions.view]
+        self._switch_tab()
         actions: dict[str, Handler] = {
             "new": lambda: self._edit(None, None),
             "edit": lambda id: self._edit(state.rule(id), state.rule(id)),
@@ -85,7 +109,7 @@ class TablePage(pn.viewable.Viewer):
         self.view = pn.Column(
             pn.Row(self._heading, self._menu, sizing_mode="stretch_width"),
             self._banners,
-            pn.Row(pn.Column(self._tabs, self._rows, self._overview, **FILLS), self._side, **FILLS),
+            pn.Row(pn.Column(self._tabs, *self._views, **FILLS), self._side, **FILLS),
             margin=(10, 14, 12, 14),
             visible=False,
             **FILLS,
@@ -99,7 +123,12 @@ class TablePage(pn.viewable.Viewer):
         return self.view
 
     def _switch_tab(self, *_: object) -> None:
-        self._rows.visible, self._overview.view.visible = self._tabs.active == 0, self._tabs.active == 1
+        for number, view in enumerate(self._views):
+            view.visible = number == self._tabs.active
+        self._profiling.wanted = self._profile.view.visible
+
+    async def _accept(self, rule: Rule) -> None:
+        await self._state.accept([rule])
 
     async def _show_rows(self, **parts: Any) -> None:
         await self._state.browsing.only(**parts)
@@ -231,6 +260,15 @@ class TablePage(pn.viewable.Viewer):
         path.unlink()
         if notes:
             state.tasks.tell(" ".join(note.message for note in notes), "info")
+
+    async def _download_profile(self) -> None:
+        profiling, tasks = self._profiling, self._state.tasks
+        path = self._transfers.new_path(f"{self._state.entry.name}.profile.html")
+        with tasks.reporting():
+            await tasks.run(
+                "Writing the report", partial(profiling.profile.save, path, comparison=profiling.comparison)
+            )
+            await self._transfers.download(path)
 
     async def _download_yaml(self) -> None:
         state, name = self._state, self._state.entry.name

@@ -12,6 +12,7 @@ from workbench.core.atomic import writing
 from workbench.core.errors import CancelledError, ReadError
 from workbench.core.jobs import Job
 from workbench.engines.duck import scratch_folder
+from workbench.reports.nodes import styles
 from workbench.ui.components import Component, web
 from workbench.ui.tasks import Tasks
 
@@ -20,7 +21,7 @@ PIECE_BYTES = 2_000_000
 
 class Transfers(Component):
     _esm = web("dom.js", "transfers.js")
-    _stylesheets = [web("base.css", "transfers.css")]
+    _stylesheets = [styles("base.css"), web("transfers.css")]
 
     def __init__(self, tasks: Tasks, received: Callable[[Path], Awaitable[None]]) -> None:
         super().__init__({"offer": self._upload, "piece": self._answered}, width=0, height=0)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from workbench.core.words import counted
+from workbench.reports.nodes import Node, button, el
 from workbench.rules.outcome import GroupResult, Outcome
 from workbench.rules.severity import EXECUTION_ERROR, STATUSES, worst
-from workbench.ui.markup import Node, banner, button, el, icon
+from workbench.ui.markup import banner, icon
 
 MOST_LINES = 200
 

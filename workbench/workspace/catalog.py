@@ -28,6 +28,8 @@ from workbench.sources.table import Origin, Table
 from workbench.workspace.store import Store, Transaction
 
 T = TypeVar("T")
+KEPT_VERSIONS = 30
+"""Of each table, for their profiles. The rows of those that were replaced go much sooner."""
 # Shared by every page and notebook cell of the process, so that they also share what was worked out on a table.
 _loaded: OrderedDict[tuple[Path, str], Table] = OrderedDict()
 _lock = threading.Lock()
@@ -82,19 +84,20 @@ class Catalog:
     def table(self, entry: Entry) -> Table:
         with _lock:
             key = (self.folder / entry.file, entry.version)
-            _loaded[key] = table = _loaded.pop(key) if key in _loaded else self._load(entry)
+            if key not in _loaded and not key[0].is_file():
+                raise WorkspaceError(f"The stored rows of {entry.name} are missing ({key[0]}). Import it again.")
+            _loaded[key] = table = _loaded.pop(key) if key in _loaded else self.described(entry)
             while len(_loaded) > 64:
                 _loaded.popitem(last=False)
         return table
 
-    def _load(self, entry: Entry) -> Table:
+    def described(self, entry: Entry) -> Table:
+        """The table, whether or not its rows are still there."""
         path, origin = self.folder / entry.file, entry.origin
-        if not path.is_file():
-            raise WorkspaceError(f"The stored rows of {entry.name} are missing ({path}). Import it again.")
         return Table(
             entry.name,
             tuple(map(_column, entry.columns)),
-            ParquetFile(path, entry.width, stamp_of(path)),
+            ParquetFile(path, entry.width, stamp_of(path) or "gone"),
             entry.rows,
             tuple(_rebuilt(Note, note) for note in entry.notes),
             entry.version,
@@ -122,14 +125,16 @@ class Catalog:
             raise
 
     def publish(self, transaction: Transaction, entry: Entry) -> None:
-        key = entry.name.lower()
-        transaction.execute(
-            "INSERT OR REPLACE INTO tables VALUES (?, ?, ?)", [key, entry.version, json.dumps(asdict(entry))]
-        )
+        key, text = entry.name.lower(), json.dumps(asdict(entry))
+        transaction.execute("INSERT OR REPLACE INTO tables VALUES (?, ?, ?)", [key, entry.version, text])
+        transaction.execute("INSERT OR IGNORE INTO versions VALUES (?, ?, ?, NULL)", [entry.version, key, text])
+        recent = "SELECT rowid FROM versions WHERE key = ?1 ORDER BY rowid DESC LIMIT ?2"
+        transaction.execute(f"DELETE FROM versions WHERE key = ?1 AND rowid NOT IN ({recent})", [key, KEPT_VERSIONS])
         transaction.use_files(key, entry.files)
 
     def withdraw(self, transaction: Transaction, name: str) -> None:
         transaction.execute("DELETE FROM tables WHERE key = ?", [name.lower()])
+        transaction.execute("DELETE FROM versions WHERE key = ?", [name.lower()])
         transaction.use_files(name.lower(), [])
 
 

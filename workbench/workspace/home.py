@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench.core.clock import Clock
 from workbench.core.errors import RuleError, WorkspaceError
@@ -23,11 +23,15 @@ from workbench.rules.rule_csv import rule_sql
 from workbench.sources.options import ReadOptions
 from workbench.sources.read import read, read_cells, read_with
 from workbench.sources.table import Table
-from workbench.workspace import changes, importing, views
+from workbench.workspace import changes, importing, profiles, views
 from workbench.workspace.catalog import Catalog, Entry
 from workbench.workspace.names import checked_table_name, checked_workflow_name, system_user
 from workbench.workspace.rulebook import Rulebook
 from workbench.workspace.store import FILE, Store
+
+if TYPE_CHECKING:
+    from workbench.profiling.profile import Profile
+    from workbench.profiling.suggestions import Suggestions
 
 
 def default_folder() -> Path:
@@ -164,6 +168,34 @@ class Workspace:
         readable = GivenTables(named, _WorkspaceTables(self, checked, opened))
         zone = timezone or given.timezone or "UTC"
         return run_rules(checked, given, readable, Clock(zone, clock.now) if clock else Clock(zone))
+
+    def profile(self, name: str, *, version: str = "", stored: bool = False, brief: bool = False) -> Profile:
+        """Of the table as its source is now, unless `stored`; or of one of its `versions`, or the `previous` one.
+
+        A full profile is kept with its version.
+        """
+        if version:
+            return profiles.of_version(self.catalog, name, version)
+        return profiles.of_table(self.catalog, self.table(name) if stored else self.current(name), brief=brief)
+
+    def versions(self, name: str) -> list[profiles.Version]:
+        """Those of a table that have a profile, or still have their rows. The current one is first."""
+        return profiles.versions(self.catalog, name)
+
+    def suggest(
+        self, name: str, tables: Mapping[str, Any] | None = None, *, stored: bool = False, every: bool = False
+    ) -> Suggestions:
+        """Rules that the table points to and, unless `every`, does not have yet. It may refer to any table here."""
+        from workbench.profiling.suggestions import suggest_with
+
+        table = self.profile(name, stored=stored).table
+        imported = [entry for entry in self.catalog.entries() if not entry.view and entry.name != table.name]
+        near_first = sorted(imported, key=lambda entry: entry.name.partition(".")[0] != table.name.partition(".")[0])
+        others = {key: read(data) for key, data in (tables or {}).items()}
+        others |= {entry.name: self.catalog.table(entry) for entry in near_first}
+        return suggest_with(table, GivenTables(others)).without(
+            [] if every else self.rulebook.applying(table.name).rules
+        )
 
     def try_rule(self, table: str, rule: Rule, clock: Clock) -> Result:
         """What a rule that is being written would give on the stored table."""

@@ -10,19 +10,26 @@ from typing import Any
 from workbench.core.atomic import flush_to_disk, staging_path, writing
 from workbench.core.errors import WorkspaceError
 
-FORMAT = 1
 FILE = "catalog.sqlite"
 KEPT_SECONDS = 24 * 3600
 """How long a replaced version stays, for whoever is still reading it."""
-_SCHEMA = (
-    "CREATE TABLE tables (key TEXT PRIMARY KEY, version TEXT NOT NULL, entry TEXT NOT NULL)",
-    "CREATE TABLE files (name TEXT PRIMARY KEY, key TEXT, released REAL)",
-    "CREATE TABLE moves (staged TEXT NOT NULL, target TEXT NOT NULL)",
-    "CREATE TABLE rule_changes (key TEXT NOT NULL, rule TEXT NOT NULL, at TEXT NOT NULL, user TEXT, spec TEXT)",
-    "CREATE INDEX rule_changes_by_rule ON rule_changes (key, rule)",
-    "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
-    f"PRAGMA user_version = {FORMAT}",
+# What each format adds to the one before.
+_FORMATS = (
+    (
+        "CREATE TABLE tables (key TEXT PRIMARY KEY, version TEXT NOT NULL, entry TEXT NOT NULL)",
+        "CREATE TABLE files (name TEXT PRIMARY KEY, key TEXT, released REAL)",
+        "CREATE TABLE moves (staged TEXT NOT NULL, target TEXT NOT NULL)",
+        "CREATE TABLE rule_changes (key TEXT NOT NULL, rule TEXT NOT NULL, at TEXT NOT NULL, user TEXT, spec TEXT)",
+        "CREATE INDEX rule_changes_by_rule ON rule_changes (key, rule)",
+        "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
+    ),
+    (
+        "CREATE TABLE versions (version TEXT PRIMARY KEY, key TEXT NOT NULL, entry TEXT NOT NULL, profile TEXT)",
+        "CREATE INDEX versions_by_table ON versions (key)",
+        "INSERT INTO versions SELECT version, key, entry, NULL FROM tables",
+    ),
 )
+FORMAT = len(_FORMATS)
 
 
 class Transaction:
@@ -67,16 +74,16 @@ class Store:
         with self._connection() as database:
             if (found := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise WorkspaceError(f"{folder} was made by a newer workbench (format {found}). Upgrade to open it.")
-            if not found:
-                self._create(database)
+            if found < FORMAT:
+                self._upgrade(database)
 
-    def _create(self, database: sqlite3.Connection) -> None:
+    def _upgrade(self, database: sqlite3.Connection) -> None:
         # Turning WAL on does not wait for other processes, and any one of them doing it is enough.
         with suppress(sqlite3.OperationalError):
             database.execute("PRAGMA journal_mode = WAL")
         database.execute("BEGIN IMMEDIATE")
-        if not database.execute("PRAGMA user_version").fetchone()[0]:
-            for statement in _SCHEMA:
+        for number in range(database.execute("PRAGMA user_version").fetchone()[0], FORMAT):
+            for statement in (*_FORMATS[number], f"PRAGMA user_version = {number + 1}"):
                 database.execute(statement)
         database.execute("COMMIT")
 

@@ -14,6 +14,14 @@ PLACEHOLDERS = ("-", "--", "?", "n/a", "#n/a", "nan", "nil", "null", "none", "em
 _VISIBLE = quote_text(r"[^\s\p{Z}\u200b\ufeff]")
 
 
+def is_empty(cell: str) -> str:
+    return f"{cell} NOT RLIKE {_VISIBLE}"
+
+
+def is_placeholder(cell: str) -> str:
+    return f"lower(trim({cell})) IN ({', '.join(map(quote_text, PLACEHOLDERS))})"
+
+
 def has_content(column: str, table: TableData) -> str:
     """True or false, never NULL. White space alone is no content."""
     sql, found = name_of(column), table.find(column)

@@ -12,6 +12,15 @@ from workbench.rules.limits import limit_problems, within, within_words
 from workbench.sparksql.parse import quote_text
 from workbench.sparksql.patterns import requirements
 
+STRAY = {
+    "edge_spaces": (r"^[\s\p{Z}]|[\s\p{Z}]\z", "spaces at its ends"),
+    "double_spaces": (r"\p{Z}{2}", "double spaces"),
+    "non_printing": (
+        r"[\p{Cc}\p{Zl}\p{Zp}\u00a0\u00ad\u200b\u200e\u200f\u202a-\u202f\u2060\ufeff\ufffd]",
+        "non-printing characters",
+    ),
+}
+
 
 def literals(rule: ColumnRule, values: list[str], table: TableData) -> list[str]:
     """Against a column of numbers, 2 also stands for 2.0."""
@@ -110,17 +119,9 @@ class CleanText(ColumnRule):
         label="Non-printing characters fail",
         doc="Whether tabs, line breaks, no-break and zero-width spaces, control characters and � fail.",
     )
-    _FAULTS = {
-        "edge_spaces": (r"^[\s\p{Z}]|[\s\p{Z}]\z", "spaces at its ends"),
-        "double_spaces": (r"\p{Z}{2}", "double spaces"),
-        "non_printing": (
-            r"[\p{Cc}\p{Zl}\p{Zp}\u00a0\u00ad\u200b\u200e\u200f\u202a-\u202f\u2060\ufeff\ufffd]",
-            "non-printing characters",
-        ),
-    }
 
     def _chosen(self) -> list[tuple[str, str]]:
-        return [fault for name, fault in self._FAULTS.items() if getattr(self, name)]
+        return [fault for name, fault in STRAY.items() if getattr(self, name)]
 
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()

@@ -1,0 +1,141 @@
+"""One column's profile, kept for as long as its table is."""
+
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from workbench.core.jobs import checkpoint
+from workbench.core.table import Column, TableData
+from workbench.profiling import meanings, spellings
+from workbench.profiling.facts import ColumnProfile
+from workbench.profiling.ladder import Ladder
+from workbench.profiling.shapes import shapes_of
+from workbench.profiling.spread import spread_of
+from workbench.profiling.tally import CELL, Tally
+from workbench.rules.kinds.blanks import PLACEHOLDERS, is_empty, is_placeholder
+from workbench.rules.kinds.text import STRAY
+from workbench.sparksql.parse import quote_text
+from workbench.sparksql.scan import Scan
+
+MOST_COMMON, LEAST_COMMON = 50, 10
+_known: WeakKeyDictionary[TableData, dict[str, ColumnProfile]] = WeakKeyDictionary()
+
+
+def known_columns(table: TableData) -> dict[str, ColumnProfile]:
+    return _known.setdefault(table, {})
+
+
+def has_size(column: Column) -> bool:
+    return (column.type.is_number or column.type.is_temporal) and not column.undecided
+
+
+def profile_column(table: TableData, name: str, *, brief: bool = False) -> ColumnProfile:
+    """A brief one has the counts, the figures of size and the common values, and nothing on how cells are written."""
+    column, known = table.column(name), known_columns(table)
+    found, tally = known.get(column.name), None
+    if found is None:
+        # Parsing each distinct text once pays, unless the text is so plain that parsing costs next to nothing.
+        plain = column.text_at is None or (column.plain and not column.unreadable)
+        tally = None if has_size(column) and plain else Tally.of(table, column)
+        found = _of_sizes(table, column, tally) if has_size(column) else _of_texts(table, column, tally)
+        found = known.setdefault(column.name, found)
+    if found.brief and not brief:
+        checkpoint()
+        found = known[column.name] = _in_full(found, table, column, tally)
+    return found
+
+
+def _of_texts(table: TableData, column: Column, tally: Tally | None) -> ColumnProfile:
+    assert tally is not None
+    filled, repeated, repeated_rows, first, last = tally.totals()
+    junk = tally.unreadable() if column.unreadable and not column.undecided else None
+    common = tally.common(MOST_COMMON)
+    least = sorted(common, key=lambda pair: pair[1]) if len(common) < MOST_COMMON else None
+    return ColumnProfile(
+        column.name,
+        "undecided" if column.undecided else column.type.label,
+        table.rows,
+        blank=table.rows - filled,
+        unreadable=junk.totals()[0] if junk else 0,
+        distinct=tally.table.rows,
+        repeated=repeated,
+        repeated_rows=repeated_rows,
+        min=first,
+        max=last,
+        most_common=common,
+        least_common=tally.common(LEAST_COMMON, least=True) if least is None else least[:LEAST_COMMON],
+        unreadable_values=junk.common(MOST_COMMON) if junk else [],
+    )
+
+
+def ladder_of(table: TableData, column: Column, tally: Tally | None = None) -> Ladder:
+    if tally is None:
+        return Ladder.of(scan := Scan(table), scan.cell(column).sql)
+    scan, _, rows = tally.open()
+    return Ladder.of(scan, scan.cell(tally.table.columns[0]).sql, rows)
+
+
+def _of_sizes(table: TableData, column: Column, tally: Tally | None) -> ColumnProfile:
+    ladder = ladder_of(table, column, tally)
+    junk = tally.unreadable() if tally and column.unreadable else None
+    unreadable, repeated, repeated_rows = junk.totals()[:3] if junk else (0, 0, 0)
+    twice, odd = ladder.counts[ladder.counts > 1], [rows for rows in ladder.not_finite if rows > 1]
+    found = ColumnProfile(
+        column.name,
+        column.type.label,
+        table.rows,
+        blank=table.rows - ladder.rows - unreadable - sum(ladder.not_finite),
+        unreadable=unreadable,
+        distinct=len(ladder.steps) + len(ladder.not_finite) + (junk.table.rows if junk else 0),
+        repeated=repeated + len(twice) + len(odd),
+        repeated_rows=repeated_rows + int(twice.sum()) + sum(odd),
+        unreadable_values=junk.common(MOST_COMMON) if junk else [],
+        not_finite=sum(ladder.not_finite) if column.type.is_floating else None,
+    )
+    if not ladder.rows:
+        return found
+    common, least = ladder.common(MOST_COMMON), ladder.common(LEAST_COMMON, least=True)
+    return replace(found, most_common=common, least_common=least, **spread_of(ladder))
+
+
+def _in_full(found: ColumnProfile, table: TableData, column: Column, tally: Tally | None) -> ColumnProfile:
+    formats = meanings.formats_to_try(column, found)
+    as_typed = column.text_at is not None and (column.unreadable or not column.plain)
+    if found.type == "text" or column.undecided or as_typed or formats:
+        tally = tally or Tally.of(table, column)
+        found = _with_writing(found, tally)
+        if fitting := meanings.fitting_format(formats, tally, found.rows - found.missing):
+            found = replace(found, semantic=fitting[0], misfits=fitting[1])
+    if not found.semantic and meanings.is_id(found):
+        found = replace(found, semantic="id")
+    if tally and found.type == "text" and found.distinct <= spellings.MOST_VALUES:
+        blanks = dict(found.placeholder_values)
+        values = found.most_common if found.distinct <= MOST_COMMON else tally.common(found.distinct)
+        sample = "".join(text for text, _ in found.most_common)
+        words = sum(map(str.isdigit, sample)) < 0.4 * len(sample)
+        typos = words and found.semantic in ("", "id", "country_name")
+        found = replace(found, spellings=spellings.spellings_of([v for v in values if v[0] not in blanks], typos=typos))
+    return replace(found, brief=False)
+
+
+def stray(cell: str, fault: str) -> str:
+    """Spark SQL that is true of a cell that has content, and this fault."""
+    return f"{cell} RLIKE {quote_text(STRAY[fault][0])} AND NOT ({is_empty(cell)})"
+
+
+def _with_writing(found: ColumnProfile, tally: Tally) -> ColumnProfile:
+    # One pass picks the few cells that may have any of the faults.
+    any_stray = quote_text("|".join(pattern for pattern, _ in STRAY.values()))
+    short = f"length({CELL}) <= {max(map(len, PLACEHOLDERS))}"
+    odd = tally.only(f"{CELL} RLIKE {any_stray} OR {CELL} = '' OR CASE WHEN {short} THEN {is_placeholder(CELL)} END")
+    empty, placeholders, *strays = odd.count([is_empty(CELL), is_placeholder(CELL), *(stray(CELL, f) for f in STRAY)])
+    return replace(
+        found,
+        empty=empty,
+        placeholders=placeholders,
+        placeholder_values=odd.only(is_placeholder(CELL)).common(MOST_COMMON) if placeholders else [],
+        edge_spaces=strays[0],
+        double_spaces=strays[1],
+        non_printing=strays[2],
+        lengths=tally.lengths(),
+        shapes=shapes_of(tally),
+    )

@@ -1,0 +1,1 @@
+"""What is handed to others to read: HTML and Excel."""
