@@ -85,6 +85,18 @@ def journey(page, data, folder):
     paints(page, "sort", sorts)
     paints(page, "next page, sorted", turns)
 
+    with step("the first card of the profile"):
+        page.get_by_role("tab", name="Profile").click()
+        expect(page.locator("[data-card]").first).to_be_visible()
+    with step("the rest of the profile"):
+        expect(page.locator('[data-tile="keys"]')).to_be_visible()
+    with step("the rows behind a finding"):
+        page.locator("button.finding", has_text="quantity is negative").click()
+        expect(page.get_by_text("A rule for this")).to_be_visible()
+    with step("suggestions"):
+        page.get_by_role("tab", name="Suggestions").click()
+        expect(page.locator(".suggestion").first).to_be_visible()
+
     with step("save as a view"):
         press(page, "Save as view")
         press(page, "Save view")

@@ -13,8 +13,18 @@ from statistics import median
 from typing import Any
 
 HERE = Path(__file__).parent
-JOBS = ["authoring", "counts"]
-PEERS = {"dataframely": "dataframely==3.1.2 polars==2.2.0 numpy==2.4.6"}
+PEERS = {
+    "dataframely": "dataframely==3.1.2 polars==2.2.0 numpy==2.4.6",
+    "summarize": "duckdb==2.0.1",
+    "fg_profiling": "fg-data-profiling==4.20.0 pyarrow",
+}
+# Each job, and the peers that can do it.
+JOBS = {
+    "authoring": ["dataframely"],
+    "counts": ["dataframely"],
+    "statistics": ["summarize"],
+    "profile": ["summarize", "fg_profiling"],
+}
 
 
 def peer_python(name: str, venvs: Path) -> Path:
@@ -46,17 +56,20 @@ def measure(python: Path, script: Path, *args: str | Path) -> dict[str, Any]:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="folder written by make_orders.py")
-    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=["dataframely", "summarize"])
     parser.add_argument("--venvs", type=Path, default=HERE / "venvs")
     parser.add_argument("-n", "--repeat", type=int, default=3)
     return parser.parse_args()
 
 
 def run_job(job: str, args: argparse.Namespace, output: Path) -> bool:
-    pythons = {"workbench": Path(sys.executable)} | {name: peer_python(name, args.venvs) for name in args.peers}
+    peers = {name: peer_python(name, args.venvs) for name in args.peers if name in JOBS[job]}
+    pythons = {"workbench": Path(sys.executable)} | peers
     runners = {name: (python, HERE / "runners" / f"run_{name}.py") for name, python in pythons.items()}
-    expected = measure(Path(sys.executable), HERE / "runners/reference.py", "counts", args.data, output)["counts"]
+    expected = {}
+    if "dataframely" in JOBS[job]:
+        expected = measure(Path(sys.executable), HERE / "runners/reference.py", "counts", args.data, output)["counts"]
     runs: dict[str, list[dict[str, Any]]] = {name: [] for name in runners}
     problems: dict[str, str] = {}
     for turn in range(args.repeat):

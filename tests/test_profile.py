@@ -20,6 +20,7 @@ from workbench.engines import spool
 from workbench.profiling.facts import ColumnProfile
 from workbench.profiling.spellings import spellings_of
 
+pytestmark = pytest.mark.filterwarnings("error")
 SAMPLES = ROOT / "sample_data"
 chance = random.Random(1)
 

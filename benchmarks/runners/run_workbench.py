@@ -31,5 +31,13 @@ def authoring(files: Files) -> Counts:
     return failed(result)
 
 
+def statistics(files: Files) -> Counts:
+    return {column.name: column.distinct for column in wb.profile(files.orders, brief=True)}
+
+
+def profile(files: Files) -> Counts:
+    return {"findings": len(wb.profile(files.orders).to_dict()["findings"])}
+
+
 if __name__ == "__main__":
-    main(counts=counts, authoring=authoring)
+    main(counts=counts, authoring=authoring, statistics=statistics, profile=profile)

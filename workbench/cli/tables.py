@@ -27,7 +27,7 @@ def import_(source: str, name: str, as_json: bool, reading: dict[str, Any]) -> N
         read(source)  # says what is wrong, before an empty workspace is left behind
     table = Workspace(shared.workspace_folder()).import_table(source, name, **reading)
     if as_json:
-        columns = [{"name": c.name, "type": c.type.label, "unreadable": c.unreadable} for c in table.columns]
+        columns = [{"name": c.name, "type": c.label, "unreadable": c.unreadable} for c in table.columns]
         notes = [note.message for note in table.notes]
         shared.print_json({"table": table.name, "rows": table.rows, "columns": columns, "notes": notes})
     else:

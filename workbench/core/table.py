@@ -37,6 +37,11 @@ class Column:
         return bool(self.reading and self.reading.choices)
 
     @property
+    def label(self) -> str:
+        """The analyst's word for its type. One that is read as numbers is no integer for having only whole ones."""
+        return "number" if self.reading and self.reading.type == "number" else self.type.label
+
+    @property
     def is_flag(self) -> bool:
         return self.name.lower().startswith((VIOLATIONS.lower(), RULE_IDS.lower()))
 

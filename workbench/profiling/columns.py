@@ -13,7 +13,9 @@ from workbench.profiling.spread import spread_of
 from workbench.profiling.tally import CELL, Tally
 from workbench.rules.kinds.blanks import PLACEHOLDERS, is_empty, is_placeholder
 from workbench.rules.kinds.text import STRAY
+from workbench.rules.limits import is_readable
 from workbench.sparksql.parse import quote_text
+from workbench.sparksql.readings import CURRENCY
 from workbench.sparksql.scan import Scan
 
 MOST_COMMON, LEAST_COMMON = 50, 10
@@ -52,7 +54,7 @@ def _of_texts(table: TableData, column: Column, tally: Tally | None) -> ColumnPr
     least = sorted(common, key=lambda pair: pair[1]) if len(common) < MOST_COMMON else None
     return ColumnProfile(
         column.name,
-        "undecided" if column.undecided else column.type.label,
+        "undecided" if column.undecided else column.label,
         table.rows,
         blank=table.rows - filled,
         unreadable=junk.totals()[0] if junk else 0,
@@ -81,7 +83,7 @@ def _of_sizes(table: TableData, column: Column, tally: Tally | None) -> ColumnPr
     twice, odd = ladder.counts[ladder.counts > 1], [rows for rows in ladder.not_finite if rows > 1]
     found = ColumnProfile(
         column.name,
-        column.type.label,
+        column.label,
         table.rows,
         blank=table.rows - ladder.rows - unreadable - sum(ladder.not_finite),
         unreadable=unreadable,
@@ -103,6 +105,8 @@ def _in_full(found: ColumnProfile, table: TableData, column: Column, tally: Tall
     if found.type == "text" or column.undecided or as_typed or formats:
         tally = tally or Tally.of(table, column)
         found = _with_writing(found, tally)
+        if column.type.is_number and not column.undecided:
+            found = replace(found, with_unit=tally.count([has_unit(CELL, column)])[0])
         if fitting := meanings.fitting_format(formats, tally, found.rows - found.missing):
             found = replace(found, semantic=fitting[0], misfits=fitting[1])
     if not found.semantic and meanings.is_id(found):
@@ -115,6 +119,11 @@ def _in_full(found: ColumnProfile, table: TableData, column: Column, tally: Tall
         typos = words and found.semantic in ("", "id", "country_name")
         found = replace(found, spellings=spellings.spellings_of([v for v in values if v[0] not in blanks], typos=typos))
     return replace(found, brief=False)
+
+
+def has_unit(cell: str, column: Column) -> str:
+    """Spark SQL that is true of a number with a % or a currency."""
+    return f"{cell} RLIKE {quote_text(f'%|{CURRENCY}')} AND {is_readable(cell, column.type)}"
 
 
 def stray(cell: str, fault: str) -> str:

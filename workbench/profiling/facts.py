@@ -57,6 +57,8 @@ class ColumnProfile:
     edge_spaces: int | None = None
     double_spaces: int | None = None
     non_printing: int | None = None
+    with_unit: int | None = None
+    """Numbers that are written with a % or a currency."""
     lengths: list[Counted] = field(default_factory=list)
     shapes: list[Counted] = field(default_factory=list)
     spellings: list[list[Counted]] | None = None

@@ -8,7 +8,7 @@ from typing import Any
 from workbench.core.table import TableData
 from workbench.core.types import BINARY, STRING
 from workbench.core.words import counted, listing
-from workbench.profiling.columns import has_size, stray
+from workbench.profiling.columns import has_size, has_unit, stray
 from workbench.profiling.facts import Bar, ColumnProfile, Scalar, TableProfile
 from workbench.profiling.rows import partition
 from workbench.profiling.shapes import shape_pattern
@@ -40,7 +40,8 @@ Named = Iterator[tuple[str, Figure]]
 def shown(value: Scalar | None, *, plain: bool = False) -> str:
     """`plain` is for numbers that are names, such as IDs."""
     if isinstance(value, float):
-        return f"{value:,}".removesuffix(".0") if len(repr(value)) <= 15 else f"{float(f'{value:.7g}'):,}"
+        digits = Decimal(repr(value) if len(repr(value)) <= 15 else f"{value:.7g}")
+        return f"{digits.normalize():,f}" if -9 < digits.adjusted() < 16 else f"{digits:g}"
     if isinstance(value, int):
         return str(value) if plain or abs(value) < 10_000 else f"{value:,}"
     return "–" if value is None else value.removesuffix(" 00:00:00")
@@ -49,6 +50,13 @@ def shown(value: Scalar | None, *, plain: bool = False) -> str:
 def quoted(text: object, most: int = 40) -> str:
     text = str(text)
     return f"“{text[:most]}{'…' * (len(text) > most)}”"
+
+
+def instead_of(text: str, usual: str) -> str:
+    """Long ones are shown from just before where they differ."""
+    same = next((n for n, (a, b) in enumerate(zip(text, usual, strict=False)) if a != b), min(len(text), len(usual)))
+    start = same - 15 if same > 30 else 0
+    return " for ".join(quoted("…" * bool(start) + whole[start:]) for whole in (text, usual))
 
 
 def _count(label: str, rows: int, about: str, where: str, rule: Spec) -> Figure:
@@ -104,6 +112,8 @@ class ColumnFigures:
         return _count(label, rows, f"{self._name} {about}", where, rule)
 
     def _shown(self, value: Scalar | None) -> str:
+        if self._column.type.is_number and isinstance(value, str):
+            value = float(value)
         return shown(value, plain=bool(self._found.semantic))
 
     def _constant(self, value: Scalar) -> str:
@@ -180,6 +190,9 @@ class ColumnFigures:
             rule = self._rule("clean_text", **{other: other == fault for other in STRAY})
             label = words.replace("its", "the").capitalize()
             yield fault, self._rows(label, getattr(found, fault), f"has {words}", stray(text, fault), rule)
+        if found.with_unit:
+            about, where = "has a % or a currency", has_unit(self._cell, self._column)
+            yield "with_unit", self._rows("With % or currency", found.with_unit, about, where)
         if found.misfits is not None:
             form, rule = FORMATS[found.semantic], self._rule("format", format=found.semantic)
             wrong = f"NOT ({form.condition(self._cell)})"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from workbench.core.table import TableData
 from workbench.core.words import counted, listing, percent
 from workbench.profiling.facts import ColumnProfile, Counted, TableProfile
-from workbench.profiling.figures import quoted, shown
+from workbench.profiling.figures import instead_of, quoted, shown
 from workbench.rules.semantics import FORMATS
 
 LIKELY_WRONG, WORTH_A_LOOK = 60, 25
@@ -78,6 +78,8 @@ def _about_column(found: ColumnProfile) -> Iterator[Finding]:
     kind = {"integer": "an integer", "boolean": "true or false"}.get(found.type, f"a {found.type}")
     yield from finding(80, "unreadable", found.unreadable, f"is not {kind}", _such_as(found.unreadable_values))
     yield from finding(70, "not_finite", found.not_finite, "is NaN or infinite")
+    if (found.with_unit or 0) < found.filled - found.unreadable:
+        yield from finding(62, "with_unit", found.with_unit, "has a % or a currency", "its other numbers have none")
     if found.type == "text":
         words = _such_as(found.placeholder_values)
         weight = 65 if (found.placeholders or 0) < found.rows / 10 else 45
@@ -88,7 +90,7 @@ def _about_column(found: ColumnProfile) -> Iterator[Finding]:
     if is_nearly_a_key(found):
         yield from finding(80, "repeated_rows", found.repeated_rows, "looks like a key, but is repeated")
     if groups := found.spellings:
-        pairs = listing([f"{quoted(group[1][0])} for {quoted(group[0][0])}" for group in groups[:2]])
+        pairs = listing([instead_of(group[1][0], group[0][0]) for group in groups[:2]])
         rows = sum(n for group in groups for _, n in group[1:])
         weight = 65 if groups[0][0][1] > 3 * groups[0][1][1] else 40
         yield from finding(weight, "spellings", rows, "has a rarer spelling of a value", f"such as {pairs}")

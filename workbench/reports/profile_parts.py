@@ -19,7 +19,7 @@ _FAULTS = (
     "unreadable", "not_finite", "misfits", "placeholders", "empty", "spellings", "edge_spaces", "non_printing",
     "double_spaces", "far_below", "far_above",
 )  # fmt: skip
-_SIZES = ("min", "max", "mean", "deviation", "zeros", "negatives", "outliers")
+_SIZES = ("min", "max", "mean", "deviation", "zeros", "negatives", "outliers", "with_unit")
 _NAMES = {"min": "Minimum", "max": "Maximum", "semantic": "Holds", "misfits": "Wrong format", "50%": "Median"}
 
 

@@ -51,7 +51,7 @@ def reading_notes(table: Table) -> list[Note]:
             notes.append(
                 Note(
                     "unreadable",
-                    f"Column {column.name} is read as {column.type.label}, but {cells} of "
+                    f"Column {column.name} is read as {column.label}, but {cells} of "
                     f"{table.rows:,} cannot be. Check its type, format and words for blank.",
                 )
             )

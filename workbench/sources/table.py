@@ -49,7 +49,7 @@ class Table(TableData):
     """The stored column that holds each row's line or sheet row in the source."""
 
     def __repr__(self) -> str:
-        columns = ", ".join(f"{column.name} {column.type.label}" for column in self.columns[:30])
+        columns = ", ".join(f"{column.name} {column.label}" for column in self.columns[:30])
         notes = "".join(f"\nNote: {note.message}" for note in self.notes)
         return f"Table {self.name}, {counted(self.rows, 'row')}: {columns}{', …' * (len(self.columns) > 30)}{notes}"
 

@@ -78,7 +78,7 @@ class Grid(Component):
         has_text = column.reading is not None or (column.type == STRING and column.text_at is None)
         return {
             "name": column.name,
-            "type": column.type.label,
+            "type": column.label,
             "numeric": column.type.is_number,
             "undecided": column.undecided,
             "unreadable": column.unreadable,

@@ -68,7 +68,7 @@ _FORMULAS = (
 
 
 def sums(study: Study) -> Iterator[Proposal]:
-    amounts = [c.name for c in study.of_type("integer", "number") if not c.semantic and c.distinct > 1]
+    amounts = [c.name for c in study.of_type("integer", "number") if not c.semantic and c.min != c.max]
     if len(amounts) < 3 or study.sample.rows < 10:
         return
     sizes = study.sample.sizes
@@ -79,7 +79,7 @@ def sums(study: Study) -> Iterator[Proposal]:
     results = set()
     for formula, result, parts in _likely(study, amounts, units):
         # One relation can be solved for each of its columns, and holds still with a column of zeros added.
-        if result in results or any(len(known & {result, *parts}) >= 3 for known in explained):
+        if result in results or any(known <= {result, *parts} for known in explained):
             continue
         with np.errstate(all="ignore"):
             tolerance = _tolerance(formula, sizes[result], [sizes[name] for name in parts], units[result])

@@ -34,6 +34,8 @@ def ranges(study: Study) -> Iterator[Proposal]:
 
 def places(sizes: Array) -> int | None:
     """The decimal places that nearly all of these numbers keep to, unless more and more of them need more."""
+    if not len(sizes):
+        return None
     with np.errstate(all="ignore"):
         longer = [np.mean(np.abs(np.round(sizes, n) - sizes) > 1e-12 * np.maximum(np.abs(sizes), 1)) for n in range(7)]
     return next((n for n, share in enumerate(longer) if share <= FEW / 3), None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from workbench.core.words import counted, listing
 from workbench.profiling.facts import ColumnProfile, Counted
-from workbench.profiling.figures import quoted
+from workbench.profiling.figures import instead_of, quoted
 from workbench.profiling.proposals.study import FEW, Proposal, Study
 from workbench.profiling.tally import Tally
 from workbench.rules.semantics import FORMATS
@@ -16,9 +16,7 @@ SHORT_LIST, LONG_LIST = 20, 250
 def types(study: Study) -> Iterator[Proposal]:
     for found in study.of_type("integer", "number", "date", "timestamp", "boolean"):
         if study.table.column(found.name).text_at is not None or found.not_finite:
-            reason = (
-                f"The other cells are of the type {found.type}." if found.unreadable else "It is read as that type."
-            )
+            reason = "That is how the column is read."
             yield Proposal(study.about(found, "type", type=found.type), reason, 0.95, most=1)
 
 
@@ -50,7 +48,7 @@ def lists(study: Study) -> Iterator[Proposal]:
         # Of two spellings that are about as rare as each other, nothing says which is right.
         totals = dict(pair for group in found.spellings or () for pair in group)
         if wrong := sorted(text for text, usual in variants.items() if totals[usual] >= 2 * totals[text]):
-            pairs = listing([f"{quoted(text)} for {quoted(variants[text])}" for text in wrong], most=3)
+            pairs = listing([instead_of(text, variants[text]) for text in wrong], most=3)
             spec = {"kind": "in_list", "column": found.name, "values": wrong, "forbidden": True}
             spec["description"] = f"{found.name} is none of {counted(len(wrong), 'known misspelling')}"
             yield Proposal(spec, f"Rarer spellings of other values: {pairs}.", 0.72, most=0.5, spare=True)
