@@ -1,12 +1,18 @@
 """One column's profile, kept for as long as its table is."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
+from itertools import count
+from math import inf
+from time import monotonic
 from weakref import WeakKeyDictionary
 
 from workbench.core.jobs import checkpoint
 from workbench.core.table import Column, TableData
 from workbench.profiling import meanings, spellings
-from workbench.profiling.facts import ColumnProfile
+from workbench.profiling.facts import ColumnProfile, Counted
 from workbench.profiling.ladder import Ladder
 from workbench.profiling.shapes import shapes_of
 from workbench.profiling.spread import spread_of
@@ -44,6 +50,29 @@ def profile_column(table: TableData, name: str, *, brief: bool = False) -> Colum
         checkpoint()
         found = known[column.name] = _in_full(found, table, column, tally)
     return found
+
+
+def profile_columns(table: TableData, names: Sequence[str], *, brief: bool = False, seconds: float = inf) -> None:
+    """In this order, as far as the time allows. Two at once, since NumPy and Python each keep only one core busy."""
+    until, done = monotonic() + seconds, count(len(table.columns) - len(names))
+
+    def work(lane: list[str]) -> None:
+        for name in lane:
+            checkpoint(f"Profiling {name}", next(done) / len(table.columns))
+            profile_column(table, name, brief=brief)
+            if monotonic() > until:
+                return
+
+    # The distinct texts of a large column fill much memory, so those are taken one after another.
+    sides = [has_size(table.column(name)) if table.rows > 10**6 else n % 2 for n, name in enumerate(names)]
+    first, second = ([name for name, own in zip(names, sides, strict=True) if own == side] for side in (0, 1))
+    with ThreadPoolExecutor(1) as pool:
+        beside = pool.submit(copy_context().run, work, second)
+        try:
+            work(first)
+            beside.result()
+        finally:
+            until = 0
 
 
 def _of_texts(table: TableData, column: Column, tally: Tally | None) -> ColumnProfile:
@@ -111,14 +140,20 @@ def _in_full(found: ColumnProfile, table: TableData, column: Column, tally: Tall
             found = replace(found, semantic=fitting[0], misfits=fitting[1])
     if not found.semantic and meanings.is_id(found):
         found = replace(found, semantic="id")
-    if tally and found.type == "text" and found.distinct <= spellings.MOST_VALUES:
-        blanks = dict(found.placeholder_values)
-        values = found.most_common if found.distinct <= MOST_COMMON else tally.common(found.distinct)
-        sample = "".join(text for text, _ in found.most_common)
-        words = sum(map(str.isdigit, sample)) < 0.4 * len(sample)
-        typos = words and found.semantic in ("", "id", "country_name")
-        found = replace(found, spellings=spellings.spellings_of([v for v in values if v[0] not in blanks], typos=typos))
+    if tally and found.type == "text" and 0 < found.distinct <= spellings.MOST_VALUES:
+        found = replace(found, spellings=_spellings(found, tally))
     return replace(found, brief=False)
+
+
+def _spellings(found: ColumnProfile, tally: Tally) -> list[list[Counted]]:
+    """One slip in a code or an email address makes another, so typos are looked for only in words that recur."""
+    sample = "".join(text for text, _ in found.most_common)
+    blanks = {text for text, rows in found.placeholder_values if rows < found.rows / 20}  # a common None is an answer
+    words = sum(map(str.isdigit, sample)) < 0.4 * len(sample) and found.semantic in ("", "id", "country_name")
+    values, typos = found.most_common, words and found.most_common[0][1] >= spellings.USUAL_ROWS
+    if found.distinct > len(values):
+        values = tally.common(found.distinct) if typos else tally.look_alikes()
+    return spellings.spellings_of([pair for pair in values if pair[0] not in blanks], typos=typos)
 
 
 def has_unit(cell: str, column: Column) -> str:

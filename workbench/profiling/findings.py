@@ -101,7 +101,7 @@ def _about_column(found: ColumnProfile) -> Iterator[Finding]:
         usual, (shape, rows) = quoted(found.shapes[0][0]), found.shapes[odd]
         yield from finding(55, f"shape:{odd}", rows, f"has the shape {quoted(shape)}", f"most have {usual}")
     if not found.semantic:
-        if 0 < (found.negatives or 0) <= found.filled / 20:
+        if 0 < (found.negatives or 0) <= found.filled / 12:
             yield from finding(58, "negatives", found.negatives, "is negative", f"down to {shown(found.min)}")
         elif found.far_below:
             yield from finding(

@@ -13,10 +13,9 @@ from pyroaring import FrozenBitMap
 
 from workbench.core.clock import Clock
 from workbench.core.errors import RuleError, suggestion
-from workbench.core.jobs import checkpoint
 from workbench.core.table import GivenTables
 from workbench.core.words import counted
-from workbench.profiling.columns import known_columns, profile_column
+from workbench.profiling.columns import known_columns, profile_columns
 from workbench.profiling.comparison import Comparison, compared
 from workbench.profiling.facts import ColumnProfile, TableProfile
 from workbench.profiling.figures import ColumnFigures, Figure, table_figures
@@ -136,9 +135,7 @@ def profile(table: Any, *, brief: bool = False) -> Profile:
     A `brief` profile has each column's counts, statistics, histogram and common values, and no more.
     """
     table = read(table)
-    for done, name in enumerate(table.names):
-        checkpoint(f"Profiling {name}", done / len(table.columns))
-        profile_column(table, name, brief=brief)
+    profile_columns(table, table.names, brief=brief)
     columns = tuple(known_columns(table)[name] for name in table.names)
     if not brief and table not in _wholes:
         _wholes[table] = profile_rows(table, columns)

@@ -11,6 +11,8 @@ from workbench.profiling.facts import Counted
 
 MOST_VALUES = 50_000
 """In a column with more distinct values, spellings are not looked for."""
+USUAL_ROWS = 4
+"""A spelling has to be in this many rows for others to count as slips for it."""
 _MOST_USUAL = 1_000
 _ACCENTS = re.compile("[\u0300-\u036f\u200b\ufeff]")
 # Signs that say nothing. Those in A-, C++, <50 and 1.5 do.
@@ -57,7 +59,7 @@ def _typos(totals: Counter[str]) -> Iterator[tuple[str, str]]:
     from rapidfuzz.distance import OSA
 
     all_rows = totals.total()
-    usual = [text for text, rows in totals.most_common(_MOST_USUAL) if rows >= 4 and 4 <= len(text) <= 300]
+    usual = [text for text, rows in totals.most_common(_MOST_USUAL) if rows >= USUAL_ROWS and 4 <= len(text) <= 300]
     rare = [text for text, rows in totals.items() if rows <= max(2, all_rows / 50) and 3 <= len(text) <= 300]
     if not (usual and rare):
         return

@@ -92,6 +92,13 @@ class Tally:
         order = clause(f"ORDER BY 2 {'ASC' if least else 'DESC'}, 1 LIMIT {{}}", most)
         return duck.fetch_rows(scan.select([text, rows], order))
 
+    def look_alikes(self) -> list[Counted]:
+        """The cells that have the same letters and digits as another, the most common first."""
+        scan, text, rows = self.open()
+        bare = clause(r"regexp_replace(lower(strip_accents({})), '[^\pL\pN]+', '', 'g')", text)
+        rest = clause("QUALIFY count(*) OVER (PARTITION BY {}) > 1 ORDER BY 2 DESC, 1", bare)
+        return duck.fetch_rows(scan.select([text, rows], rest))
+
     def lengths(self) -> list[Counted]:
         scan, text, rows = self.open()
         return duck.fetch_rows(scan.select([clause("length({}), sum({})", text, rows)], Sql("GROUP BY 1 ORDER BY 1")))

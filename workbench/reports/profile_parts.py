@@ -196,7 +196,7 @@ def column_sections(profile: Profile, found: ColumnProfile) -> Iterator[Node]:
 
 def _spellings(profile: Profile, found: ColumnProfile) -> Node | None:
     title = "Near-identical spellings"
-    if found.spellings is None and found.type == "text" and not found.brief:
+    if found.distinct > MOST_VALUES and found.type == "text" and not found.brief:
         return _section(title, el("p.soft", f"Not looked for among more than {MOST_VALUES:,} distinct values."))
     groups = [
         _value_bars(profile, found.name, (f"spelling:{n}:{place}" for place in range(min(len(group), LISTED_VALUES))))

@@ -1,5 +1,6 @@
 """A table in a FROM clause."""
 
+from workbench.core.storage import InMemory
 from workbench.core.table import Column, TableData
 from workbench.core.types import BIGINT, STRING, TIMESTAMP
 from workbench.sparksql.readings import read_value
@@ -53,7 +54,10 @@ class Scan:
 
     def relation(self) -> Sql:
         columns = [Sql("r"), *(clause(f"{{}} AS {name}", value) for name, value in self._selected.items())]
-        return clause(f"(SELECT {{}} FROM {{}}) AS {self.alias}", listed(columns), source(self.table.storage))
+        storage = self.table.storage
+        if isinstance(storage, InMemory):  # DuckDB would take over every column, which is slow in a wide table
+            storage = InMemory(storage.data.select([*dict.fromkeys(f"c{name[1:]}" for name in self._selected), "r"]))
+        return clause(f"(SELECT {{}} FROM {{}}) AS {self.alias}", listed(columns), source(storage))
 
     def select(self, columns: list[Sql], rest: Sql | None = None) -> Sql:
         return clause("SELECT {} FROM {} {}", listed(columns), self.relation(), rest or Sql(""))

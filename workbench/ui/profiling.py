@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from time import monotonic
 
 import param
 from pyroaring import FrozenBitMap
 
-from workbench.core.jobs import checkpoint
-from workbench.profiling.columns import profile_column
+from workbench.profiling.columns import profile_columns
 from workbench.profiling.profile import Profile, so_far
 from workbench.profiling.profile import profile as whole_profile
 from workbench.rules.browse import Picked
@@ -81,7 +79,7 @@ class Profiling(param.Parameterized):
         while waiting := [name for name in table.names if not self.profile.has(name)]:
             first = {self.column, *self.on_page()}
             waiting.sort(key=lambda name: name not in first)
-            await run(partial(_some, table, waiting))
+            await run(partial(profile_columns, table, waiting, seconds=0.4))
             self.profile = so_far(table)
         self.profile = await run(partial(self._finish, table))
         await self._compare()
@@ -108,12 +106,3 @@ class Profiling(param.Parameterized):
             await self.browsing.only(values=(picked,))
         else:
             await self.browsing.select(values=(*self.browsing.selection.values, picked))
-
-
-def _some(table: Table, waiting: list[str]) -> None:
-    until = monotonic() + 0.4
-    for done, name in enumerate(waiting, start=len(table.columns) - len(waiting)):
-        checkpoint(f"Profiling {name}", done / len(table.columns))
-        profile_column(table, name)
-        if monotonic() > until:
-            return

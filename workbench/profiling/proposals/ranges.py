@@ -48,12 +48,12 @@ def _far(found: ColumnProfile) -> dict[str, Any]:
 def _numbers(study: Study, found: ColumnProfile, sizes: Array) -> Iterator[Proposal]:
     limits, reasons = _far(found), ["A few numbers stand far from the rest."] * bool(_far(found))
     positive, negative = sizes[sizes > 0], -sizes[sizes < 0]
-    usual_low = np.quantile(positive, 0.1) if len(positive) else np.inf
+    usual_low = np.quantile(positive, 0.25) if len(positive) else np.inf
     # Temperatures creep below 0. A wrong sign gives a number as large as the others, and a code such as -1 repeats.
     creeping = (
         len(negative) and np.median(negative) < usual_low and len(np.unique(negative)) > min(len(negative) - 1, 2)
     )
-    if (found.negatives or 0) <= FEW / 2 * found.filled and not creeping and float(limits.get("min", 0)) <= 0:
+    if (found.negatives or 0) <= 0.8 * FEW * found.filled and not creeping and float(limits.get("min", 0)) <= 0:
         limits["min"] = 0
         reasons += ["Nearly all are positive."] * bool(found.negatives)
         others = sorted(rows for value, rows in found.most_common if value != 0)

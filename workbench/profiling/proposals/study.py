@@ -59,7 +59,11 @@ class Study:
 
     def accepted(self, found: ColumnProfile) -> list[Counted]:
         """Placeholders that are no fault: the file's word for blank in an optional column, or an answer, as None is."""
-        choices = found.type == "text" and not found.semantic and found.distinct <= 50
+        choices = (
+            found.type == "text"
+            and not found.semantic
+            and sum(n for _, n in found.most_common) > (1 - FEW) * found.filled
+        )
         return [
             (text, rows)
             for text, rows in self._stand_ins(found)

@@ -42,8 +42,8 @@ def lists(study: Study) -> Iterator[Proposal]:
             left_out = [quoted(text) for text, _ in values if text in strays]
             reason = f"{counted(len(allowed), 'value comes', 'values come')} again and again."
             reason += f" Left out as misspelt or rare: {listing(left_out, most=3)}." * bool(left_out)
-            spec = study.about(found, "in_list", values=sorted(text for text, _ in allowed))
-            spare = len(allowed) > SHORT_LIST or found.semantic == "id"
+            spec = {"kind": "in_list", "column": found.name, "values": sorted(text for text, _ in allowed)}
+            spare = len(allowed) > SHORT_LIST or found.missing == found.rows or found.semantic == "id"
             yield Proposal(spec, reason, 0.85 if len(allowed) > 1 or left_out else 0.3, most=0.5, spare=spare)
         # Of two spellings that are about as rare as each other, nothing says which is right.
         totals = dict(pair for group in found.spellings or () for pair in group)
@@ -61,7 +61,7 @@ def _values(study: Study, found: ColumnProfile) -> list[Counted]:
     values = found.most_common
     if found.distinct > len(values):
         values = Tally.of(study.table, study.table.column(found.name)).common(found.distinct)
-    others = dict(found.placeholder_values + found.unreadable_values)
+    others = dict(found.placeholder_values + found.unreadable_values).keys() - dict(study.accepted(found)).keys()
     return [pair for pair in values if pair[0] not in others]
 
 
