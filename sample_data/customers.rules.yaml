@@ -1,3 +1,4 @@
+key: [customer_id]
 rules:
   - description: Each customer is recorded once
     kind: unique

@@ -1,4 +1,5 @@
 # workbench check orders.csv --rules orders.rules.yaml --table customers=customers.csv
+key: [order_id]
 rules:
   - description: Quantity is a positive number
     category: Validity

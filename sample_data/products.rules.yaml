@@ -1,3 +1,4 @@
+key: [sku]
 rules:
   - description: The SKU is written like TOO-1010
     category: Conformity

@@ -18,9 +18,9 @@ def choose(page, label, option):
 
 
 def write_sql(page, label, text):
-    page.get_by_label(label, exact=True).focus()
-    page.keyboard.press("ControlOrMeta+a")
-    page.keyboard.insert_text(text)
+    (box := page.get_by_label(label, exact=True)).focus()
+    box.page.keyboard.press("ControlOrMeta+a")
+    box.page.keyboard.insert_text(text)
 
 
 def drop(page, name, content):

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 from helpers import EXAMPLES
 from hypothesis import HealthCheck, settings
+from office import Office
 
 import workbench as wb
 from workbench.cli import run
@@ -56,3 +57,8 @@ def home(tmp_path, file):
         home.import_table(file((EXAMPLES / f"{name}.csv").read_bytes(), f"{name}.csv"), f"sales.{name}")
     home.add_rules("sales.orders", EXAMPLES / "orders.rules.yaml")
     return home
+
+
+@pytest.fixture(scope="session")
+def office(tmp_path_factory):
+    return Office(tmp_path_factory.mktemp("office"))

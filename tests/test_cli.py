@@ -45,7 +45,7 @@ def test_exit_codes(cli, file, condition, severity, code):
 def test_out_has_every_row_with_its_flags_first(cli, name):
     assert "4 of 6 rows fail" in cli(*EXAMPLE, "--out", name).out
     written = typed(wb.read(name))
-    assert list(written)[:3] == ["DQ_Violations", "DQ_Rule_IDs", "order_id"]
+    assert list(written)[:3] == ["DQ_Violations", "DQ_Rule_IDs", "DQ_Reasons" if name == "out.xlsx" else "order_id"]
     assert written["DQ_Rule_IDs"][2] == "R1,R2,R3,R4"
     assert written["quantity"] == ["4", "-2", "several", "6", None, "1"]
 

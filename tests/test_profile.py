@@ -45,6 +45,13 @@ AWKWARD = {
     "wide": cycled([Decimal("1" * 28 + ".0000000001"), Decimal("-0.0000000001"), Decimal(7)], pa.decimal128(38, 10)),
     "date": spread(lambda x: date(2026, 1, 1) + timedelta(int(x * 99)), date(1, 1, 1), date(9999, 12, 31), None),
     "moment": spread(lambda x: datetime(2026, 1, 1) + timedelta(hours=x), datetime(1970, 1, 1), datetime(2099, 1, 1)),
+    "nanoseconds": pa.array([1_700_000_000 * 10**9 + n * n * 1_234_567 for n in range(60)], pa.timestamp("ns")),
+    "open end": cycled([date(9999, 12, 31), date(2026, 1, 1), date(2026, 1, 2), date(1, 1, 1)]),
+    "places": pa.array(
+        [Decimal(10**19 + n) + Decimal(n) / 10**8 + Decimal("1e-18") for n in range(60)], pa.decimal128(38, 18)
+    ),
+    "duration": cycled([timedelta(1), timedelta(seconds=5), None]),
+    "map": cycled([[("a", 1)], [], None], pa.map_(pa.string(), pa.int64())),
     "zoned": spread(lambda x: datetime(2026, 3, 29, tzinfo=UTC) + timedelta(x)),
     "time": cycled([time(9), time(17, 30), None]),
     "truth": cycled([True, False, None]),
@@ -71,12 +78,13 @@ def assert_links_hold(table):
             if name.rpartition(":")[2].isdigit() and int(name.rpartition(":")[2]) > 12:
                 continue
             rows, (outcome,) = profile.behind(figure), wb.check(profile.table, [figure.rule]).outcomes
-            assert outcome.ran, (column, name, outcome.message)
+            assert outcome.ran or "is undecided" in outcome.message, (column, name, outcome.message)
             assert figure.rows in (None, len(rows)), (column, name, figure.where)
             assert rows or name not in ("min", "max"), (column, name, figure.where)
             # Some figures count what is fine, and offer the rule that keeps it so.
-            if outcome.rule.level == "row" and not name.startswith("key:"):
+            if outcome.counts_rows and not name.startswith("key:"):
                 assert rows <= outcome.failing, (column, name, outcome.rule)
+    profile.save("report.html")
     for column in profile:
         assert ColumnProfile.of(json.loads(json.dumps(column.spec(), allow_nan=False))) == column
     assert all(finding.figure in ("", *profile.figures(finding.column)) for finding in profile.findings)
@@ -90,6 +98,10 @@ def test_every_figure_of_an_awkward_column_leads_to_its_rows_and_to_a_rule_that_
 
 def test_so_does_every_figure_of_a_table_read_from_text(table):
     assert_links_hold(table(TYPED, columns={"price": {"blanks": ["-"]}}))
+
+
+def test_and_of_undecided_numbers(table):
+    assert_links_hold(table("n;word\n1.100;a\n2.250;b\n"))
 
 
 def test_and_of_a_querys_result_with_unreadable_cells(table):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from workbench.core.errors import (
         ConflictError,
+        QualityError,
         ReadError,
         RuleError,
         SqlError,
@@ -18,19 +19,23 @@ if TYPE_CHECKING:
     from workbench.rules.check import check
     from workbench.rules.result import Result
     from workbench.rules.rule import Rule
+    from workbench.server.notebook import app
     from workbench.sources.query import sql
     from workbench.sources.read import read
     from workbench.sources.table import Table
+    from workbench.ui.embedded import Grid, ProfileView, RuleEditor
     from workbench.workspace.home import Workspace
 
 __all__ = [
-    "ConflictError", "Profile", "ReadError", "Result", "Rule", "RuleError", "SqlError", "Table", "WorkbenchError",
-    "Workspace", "WorkspaceError", "WriteError", "check", "profile", "read", "sql", "suggest",
+    "ConflictError", "Grid", "Profile", "ProfileView", "QualityError", "ReadError", "Result", "Rule", "RuleEditor",
+    "RuleError", "SqlError", "Table", "WorkbenchError", "Workspace", "WorkspaceError", "WriteError", "app", "check",
+    "profile", "read", "sql", "suggest",
 ]  # fmt: skip
 _MODULES = {
     "check": "rules.check", "Result": "rules.result", "Rule": "rules.rule", "read": "sources.read",
     "sql": "sources.query", "Table": "sources.table", "Workspace": "workspace.home", "Profile": "profiling.profile",
-    "profile": "profiling.profile", "suggest": "profiling.suggestions",
+    "profile": "profiling.profile", "suggest": "profiling.suggestions", "app": "server.notebook",
+    "Grid": "ui.embedded", "ProfileView": "ui.embedded", "RuleEditor": "ui.embedded",
 }  # fmt: skip
 
 

@@ -155,9 +155,10 @@ def test_the_whole_journey(serve, visit):
     expect(page.get_by_role("button", name=saved.name)).to_be_visible()
     press(page, "Import rules")
     expect(page.locator('[data-rule="R1"]')).to_contain_text("3 failed")
-    press(page, "More")
+    press(page, "Export")
+    choose(page, "Format", "CSV")
     with page.expect_download() as download:
-        page.get_by_text("Download all rows as CSV").click()
+        press(page.get_by_role("dialog"), "Download")
     assert [row["DQ_Violations"] for row in csv_rows(download.value.path())] == ["0", "1", "1", "0", "0", "1"]
 
 

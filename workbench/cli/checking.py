@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 @click.argument("data")
 @click.option("--rules", "rules_file", metavar="FILE", help="YAML or a rule CSV. By default a workspace table's own.")
 @click.option("--table", "tables", metavar="NAME=DATA", multiple=True, help="Another table that the rules may read.")
-@click.option("--out", type=Path, metavar="FILE", help="Write every row with its flags: .parquet, .csv or .xlsx.")
+@click.option("--out", type=Path, metavar="FILE", help="Write the rows with their flags: .parquet, .csv or .xlsx.")
+@click.option("--rows", type=click.Choice(["all", "failing"]), default="all", help="Which rows go to --out.")
 @click.option("--only", metavar="RULE_ID", help="Write to --out only this rule's failures, such as a query's rows.")
 @click.option("--exact", is_flag=True, help="In CSV, leave untouched even text that a spreadsheet would run.")
 @click.option("--stored", is_flag=True, help="Check a workspace table as it was imported, not as its source is now.")
@@ -33,6 +34,7 @@ def check(
     rules_file: str | None,
     tables: tuple[str, ...],
     out: Path | None,
+    rows: str,
     only: str | None,
     exact: bool,
     stored: bool,
@@ -47,8 +49,8 @@ def check(
     from workbench.sources.read import locate, table_name
     from workbench.targets.files import check_target
 
-    if only and not out:
-        raise click.UsageError("--only goes with --out.")
+    if (only or rows != "all") and not out:
+        raise click.UsageError("--only and --rows go with --out.")
     if out:
         check_target(out, [Path(rules_file)] if rules_file else [])
     home = shared.workspace_table(data)
@@ -62,7 +64,7 @@ def check(
         result = home.check(data, rules, others, stored=stored, timezone=timezone)
     else:
         result = check_table(data, rules, others, timezone=timezone)
-    written = result.save(out, exact=exact, rule=only) if out else []
+    written = shared.with_progress(lambda: result.save(out, rows=rows, rule=only, exact=exact)) if out else []
     if as_json:
         shared.print_json(result.to_dict(written))
     else:

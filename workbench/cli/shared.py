@@ -5,19 +5,23 @@ from __future__ import annotations
 import json
 import os
 import re
+import sys
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from workbench.core.errors import WorkspaceError
+from workbench.core.jobs import Job
 
 if TYPE_CHECKING:
     from workbench.core.table import Note
     from workbench.workspace.home import Workspace
 
+T = TypeVar("T")
 COULD_NOT = 4
 Command = Callable[..., Any]
 
@@ -107,6 +111,26 @@ def read_options(command: Command) -> Command:
     for option in reversed(_READ_OPTIONS):
         with_reading = option(with_reading)
     return with_reading
+
+
+def with_progress(work: Callable[[], T]) -> T:
+    """On a terminal, slow work shows how far it is, on a line that goes when it ends."""
+    if not sys.stderr.isatty():
+        return work()
+    job, ended = Job(), threading.Event()
+
+    def show() -> None:
+        while not ended.wait(0.5):
+            share = "" if job.fraction is None else f" {job.fraction:.0%}"
+            click.echo(f"\r\x1b[K{ascii(job.label)[1:-1][:60]}…{share}", nl=False, err=True)
+        click.echo("\r\x1b[K", nl=False, err=True)
+
+    (watcher := threading.Thread(target=show)).start()
+    try:
+        return job.run(work)
+    finally:
+        ended.set()
+        watcher.join()
 
 
 def say(text: str, *, err: bool = False) -> None:

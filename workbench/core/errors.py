@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class WorkbenchError(Exception):
@@ -35,6 +36,18 @@ class WorkspaceError(WorkbenchError):
 
 class ConflictError(WorkspaceError):
     """Somebody else changed the same thing first."""
+
+
+class QualityError(WorkbenchError, AssertionError):
+    """The data fails its rules. `result` has all that the check found."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+    def _render_traceback_(self) -> list[str]:
+        """In a notebook: the message alone, since the fault is not in the code."""
+        return f"QualityError: {self}".splitlines()
 
 
 class CancelledError(WorkbenchError):

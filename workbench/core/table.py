@@ -16,6 +16,8 @@ from workbench.core.types import Type
 VIOLATIONS = "DQ_Violations"
 RULE_IDS = "DQ_Rule_IDs"
 UNREADABLE = "DQ_Unreadable"
+REASONS, ROW, EXPORT_SHEET = "DQ_Reasons", "DQ_Row", "DQ_Export"
+"""What an exported workbook adds: two columns and a hidden sheet."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Column:
 
     @property
     def is_flag(self) -> bool:
-        return self.name.lower().startswith((VIOLATIONS.lower(), RULE_IDS.lower()))
+        name = self.name.lower()
+        exported = name.replace("_previous", "") in (REASONS.lower(), ROW.lower())
+        return exported or name.startswith((VIOLATIONS.lower(), RULE_IDS.lower()))
 
 
 @dataclass(frozen=True)

@@ -11,20 +11,24 @@ from weakref import WeakKeyDictionary
 
 from workbench.core.jobs import checkpoint
 from workbench.core.table import Column, TableData
+from workbench.core.types import TIMESTAMP
+from workbench.engines import duck
 from workbench.profiling import meanings, spellings
 from workbench.profiling.facts import ColumnProfile, Counted
 from workbench.profiling.ladder import Ladder
 from workbench.profiling.shapes import shapes_of
 from workbench.profiling.spread import spread_of
-from workbench.profiling.tally import CELL, Tally
+from workbench.profiling.tally import CELL, Tally, has_text, translated
 from workbench.rules.kinds.blanks import PLACEHOLDERS, is_empty, is_placeholder
 from workbench.rules.kinds.text import STRAY
-from workbench.rules.limits import is_readable
+from workbench.rules.limits import is_readable, name_of
 from workbench.sparksql.parse import quote_text
 from workbench.sparksql.readings import CURRENCY
 from workbench.sparksql.scan import Scan
+from workbench.sparksql.tree import clause, source
 
 MOST_COMMON, LEAST_COMMON = 50, 10
+IN_MICROSECONDS = "timestamp_micros(unix_micros({}))"
 _known: WeakKeyDictionary[TableData, dict[str, ColumnProfile]] = WeakKeyDictionary()
 
 
@@ -34,6 +38,13 @@ def known_columns(table: TableData) -> dict[str, ColumnProfile]:
 
 def has_size(column: Column) -> bool:
     return (column.type.is_number or column.type.is_temporal) and not column.undecided
+
+
+def is_in_nanoseconds(table: TableData, column: Column) -> bool:
+    if column.type != TIMESTAMP or column.value_at is None or column.plain:
+        return False
+    nothing = clause(f"SELECT c{column.value_at} FROM {{}} LIMIT 0", source(table.storage))
+    return bool(duck.fetch(nothing)[0].type.unit == "ns")
 
 
 def profile_column(table: TableData, name: str, *, brief: bool = False) -> ColumnProfile:
@@ -79,7 +90,7 @@ def _of_texts(table: TableData, column: Column, tally: Tally | None) -> ColumnPr
     assert tally is not None
     filled, repeated, repeated_rows, first, last = tally.totals()
     junk = tally.unreadable() if column.unreadable and not column.undecided else None
-    common = tally.common(MOST_COMMON)
+    common = tally.common(MOST_COMMON) if has_text(column) else []
     least = sorted(common, key=lambda pair: pair[1]) if len(common) < MOST_COMMON else None
     return ColumnProfile(
         column.name,
@@ -90,8 +101,8 @@ def _of_texts(table: TableData, column: Column, tally: Tally | None) -> ColumnPr
         distinct=tally.table.rows,
         repeated=repeated,
         repeated_rows=repeated_rows,
-        min=first,
-        max=last,
+        min=first if common else None,
+        max=last if common else None,
         most_common=common,
         least_common=tally.common(LEAST_COMMON, least=True) if least is None else least[:LEAST_COMMON],
         unreadable_values=junk.common(MOST_COMMON) if junk else [],
@@ -124,6 +135,8 @@ def _of_sizes(table: TableData, column: Column, tally: Tally | None) -> ColumnPr
     )
     if not ladder.rows:
         return found
+    if ladder.unit == "ns":  # no rule can name a nanosecond, so none could lead to such a figure's rows
+        ladder = Ladder.of(scan := Scan(table), translated(IN_MICROSECONDS.format(name_of(column.name)), scan))
     common, least = ladder.common(MOST_COMMON), ladder.common(LEAST_COMMON, least=True)
     return replace(found, most_common=common, least_common=least, **spread_of(ladder))
 

@@ -6,12 +6,13 @@ from decimal import Decimal
 from typing import Any
 
 from workbench.core.table import TableData
-from workbench.core.types import BINARY, STRING
+from workbench.core.types import BINARY, MAX_DIGITS, STRING
 from workbench.core.words import counted, listing
-from workbench.profiling.columns import has_size, has_unit, stray
+from workbench.profiling.columns import IN_MICROSECONDS, has_size, has_unit, is_in_nanoseconds, stray
 from workbench.profiling.facts import Bar, ColumnProfile, Scalar, TableProfile
 from workbench.profiling.rows import partition
 from workbench.profiling.shapes import shape_pattern
+from workbench.profiling.tally import has_text
 from workbench.rules.kinds.blanks import is_empty, is_placeholder
 from workbench.rules.kinds.text import STRAY
 from workbench.rules.limits import constant, is_readable, matching, name_of, value_of
@@ -92,6 +93,9 @@ class ColumnFigures:
         self._name, self._cell, self._sized = found.name, name_of(found.name), has_size(self._column)
         self._text = {STRING: "{}", BINARY: "hex({})"}.get(self._column.type, "cast({} AS string)").format(self._cell)
         self._value = value_of(found.name, table) if self._sized else self._text
+        self._too_fine = is_in_nanoseconds(table, self._column)
+        if self._too_fine:
+            self._value = IN_MICROSECONDS.format(self._cell)
         if found.not_finite:
             self._value = f"CASE WHEN {self._cell} - {self._cell} = 0 THEN {self._value} END"
 
@@ -112,7 +116,7 @@ class ColumnFigures:
         return _count(label, rows, f"{self._name} {about}", where, rule)
 
     def _shown(self, value: Scalar | None) -> str:
-        if self._column.type.is_number and isinstance(value, str):
+        if self._sized and self._column.type.is_number and isinstance(value, str):
             value = float(value)
         return shown(value, plain=bool(self._found.semantic))
 
@@ -121,12 +125,14 @@ class ColumnFigures:
             return quote_text(str(value))
         if self._column.type.is_floating:  # a decimal literal has 38 digits at most, and converts inexactly
             return repr(float(value)) + "e0" * ("e" not in repr(float(value)))
+        if isinstance(value, str) and self._column.type.is_decimal:  # a quantile can have more places than fit
+            value = value[: MAX_DIGITS + 1 + value.startswith("-")] if "." in value else value
         return constant(format(Decimal(repr(value)), "f") if isinstance(value, float) else value)
 
     def _range(self, **limits: Any) -> Spec | None:
         """None for limits that the kind cannot hold."""
         exact = all(not isinstance(x, float) or len(repr(x).replace("e", "e" * 15)) <= 16 for x in limits.values())
-        return self._rule("range", **limits) if exact else None
+        return self._rule("range", **limits) if exact and not self._too_fine else None
 
     def _counts(self) -> Named:
         found, cell, not_blank = self._found, self._cell, self._rule("not_blank")
@@ -145,7 +151,7 @@ class ColumnFigures:
         if found.not_finite:
             where = f"isnan({cell} - {cell})"
             yield "not_finite", self._rows("NaN or infinite", found.not_finite, "is NaN or infinite", where, typed)
-        key = f"PARTITION BY {cell if self._sized else self._text}"
+        key = f"PARTITION BY {cell if self._sized or not has_text(self._column) else self._text}"
         first = f"{cell} IS NOT NULL AND row_number() OVER ({key} ORDER BY NULL) = 1"
         few = self._rule("statistic", statistic="distinct", max=found.distinct)
         yield "distinct", self._rows("Distinct", found.distinct, "has a value for the first time", first, few)

@@ -76,7 +76,11 @@ def _about_column(found: ColumnProfile) -> Iterator[Finding]:
         return
     yield from finding(55 if found.blank < found.rows / 10 else 15, "blank", found.blank, "is blank")
     kind = {"integer": "an integer", "boolean": "true or false"}.get(found.type, f"a {found.type}")
-    yield from finding(80, "unreadable", found.unreadable, f"is not {kind}", _such_as(found.unreadable_values))
+    # What many cells have is a notation, such as <5, more likely than a slip.
+    notation = found.unreadable_values and found.unreadable_values[0][1] > max(found.filled / 10, 3)
+    yield from finding(
+        55 if notation else 80, "unreadable", found.unreadable, f"is not {kind}", _such_as(found.unreadable_values)
+    )
     yield from finding(70, "not_finite", found.not_finite, "is NaN or infinite")
     if (found.with_unit or 0) < found.filled - found.unreadable:
         yield from finding(62, "with_unit", found.with_unit, "has a % or a currency", "its other numbers have none")
@@ -101,7 +105,7 @@ def _about_column(found: ColumnProfile) -> Iterator[Finding]:
         usual, (shape, rows) = quoted(found.shapes[0][0]), found.shapes[odd]
         yield from finding(55, f"shape:{odd}", rows, f"has the shape {quoted(shape)}", f"most have {usual}")
     if not found.semantic:
-        if 0 < (found.negatives or 0) <= found.filled / 12:
+        if 0 < (found.negatives or 0) <= (found.filled - (found.zeros or 0)) / 12:
             yield from finding(58, "negatives", found.negatives, "is negative", f"down to {shown(found.min)}")
         elif found.far_below:
             yield from finding(

@@ -120,6 +120,11 @@ class Profile:
 
         save_report(self, path, comparison)
 
+    def _repr_html_(self) -> str:
+        from workbench.reports.displays import profile_html
+
+        return profile_html(self)
+
     def __iter__(self) -> Iterator[ColumnProfile]:
         return iter(self.columns)
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect, bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -42,15 +43,18 @@ def spellings_of(values: list[Counted], *, typos: bool) -> list[list[Counted]]:
     return sorted(found, key=lambda group: -sum(rows for _, rows in group[1:]))
 
 
-def _credible(typos: list[tuple[str, str]], totals: Counter[str]) -> list[tuple[str, str]]:
-    """Where most rare texts are values of their own, as names are, some are near another by chance."""
+def _credible(typos: list[tuple[str, str]], totals: Counter[str]) -> Iterator[tuple[str, str]]:
+    """Where most texts that are as rare are values of their own, as names are, some are near another by chance."""
     from rapidfuzz.distance import OSA
 
-    rare = sum(rows <= 2 for rows in totals.values())
-    single = [(usual, typo) for usual, typo in typos if OSA.distance(usual.lower(), typo.lower()) == 1]
-    if len(single) >= 0.3 * rare or len(typos) >= 0.7 * rare:
-        return typos
-    return [(usual, typo) for usual, typo in single if len(usual) >= 6 and totals[usual] >= 20 * totals[typo]]
+    single = {typo for usual, typo in typos if OSA.distance(usual.lower(), typo.lower()) == 1}
+    every, near, nearest = (sorted(map(totals.__getitem__, texts)) for texts in (totals, (t for _, t in typos), single))
+    for usual, typo in typos:
+        rows = totals[typo]
+        alike, slips, single_slips = (bisect(s, 2 * rows) - bisect_left(s, rows / 3) for s in (every, near, nearest))
+        plain = typo in single and rows <= 2 and len(usual) >= 6 and totals[usual] >= 20 * rows
+        if plain or single_slips >= (0.3 if rows <= 2 else 0.5) * alike or slips >= 0.7 * alike:
+            yield usual, typo
 
 
 def _typos(totals: Counter[str]) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """How a column's numbers or dates are spread: its figures, its histogram, and the values that stand apart."""
 
 import math
+import re
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any
@@ -15,6 +16,9 @@ OUTLIER_FACTOR = 3
 """In interquartile ranges, as for the kind of rule."""
 FAR_SHARE = 0.06
 """More rows than this are a part of the data, however far from the rest."""
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+"""The years 1 to 9999, which are all that SQL can write."""
+_STAND_INS = re.compile(r"(-1|-9+|9{3,})(\.0)?|(0001-01-01|1753-01-01|1899-12-3[01]|19[07]0-01-01|9999-12-31)( .*)?")
 _PERIODS = (
     ("s", (1, 5, 15)), ("m", (1, 5, 15)), ("h", (1, 3, 6)), ("D", (1, 2, 7)), ("M", (1, 3, 6)),
     ("Y", tuple(step * 10**power for power in range(8) for step in (1, 2, 5))),
@@ -57,6 +61,8 @@ def _histogram(ladder: Ladder, low: Fraction, high: Fraction) -> list[Bar]:
     if len(ladder.steps) < 2 or max(-low, high) > 1e300:
         return []
     edges = _calendar_edges(ladder, low, high) if ladder.unit else _round_edges(ladder, low, high)
+    if len(edges := [edge for edge in edges if not ladder.unit or _FIRST_DAY <= edge <= _LAST_DAY]) < 2:
+        return []
     below, names = [ladder.below(edge) for edge in edges], [ladder.scalar(edge) for edge in edges]
     bars: list[Bar] = [(*ends, b - a) for ends, (a, b) in zip(pairwise(names), pairwise(below), strict=True)]
     before, after = below[0], ladder.rows - below[-1]
@@ -96,20 +102,39 @@ def _far(ladder: Ladder, side: int) -> Counted | None:
     start, centre = (side * float(ladder.size(place)) for place in (near, middle))
     tail: Array = ladder.sizes(core) if side > 0 else -ladder.sizes(0, core + 1)[::-1]
     if not (width := tail[0] - start):
-        return None
+        return _stand_in(ladder, side)
     reach, gaps = tail[:-1] - start, np.diff(tail)
     fence = tail[0] + 3 * width
     if tail[0] > 0 and not ladder.unit:  # amounts grow by factors
         fence = max(fence, tail[0] * (tail[0] / centre) ** 1.5) if centre > tail[0] / 1e6 else math.inf
     usual_gap = max(width / abs(core - near), bool(ladder.unit))
     apart = (gaps > np.maximum(reach / 2, 2 * usual_gap)) | (tail[1:] > max(fence, tail[0] + 2 * usual_gap))
-    # A few values that many rows share, such as the price of the dearest product, have to be much further off.
+    # Many rows, such as the salaries among a person's payments, have to be much further off.
     rows_beyond = np.cumsum((ladder.counts[core + 1 :] if side > 0 else ladder.counts[:core][::-1])[::-1])[::-1]
-    shared = (rows_beyond > ladder.rows / 50) & (rows_beyond >= 5 * np.arange(len(gaps), 0, -1))
-    if not (apart := apart & (~shared | (gaps > 3 * reach))).any():
-        return None
+    apart &= (rows_beyond <= max(ladder.rows / 50, 2)) | (gaps > 10 * reach)
+    if not apart.any():
+        return _stand_in(ladder, side)
     last = int(apart.argmax())
-    room = sorted(Fraction(str(side * x)) for x in (tail[last], tail[last] + min(gaps[last] / 2, reach[last])))
+    return _limit(ladder, side, tail[last], min(gaps[last] / 2, reach[last]))
+
+
+def _stand_in(ladder: Ladder, side: int) -> Counted | None:
+    """The likes of -999 and 1900-01-01 stand for a blank if nothing is near them, however many rows have them."""
+    if len(ladder.steps) < 10:
+        return None
+    end, following, tenth = (side * float(ladder.size(n if side < 0 else -1 - n)) for n in (0, 1, 9))
+    rows, text = int(ladder.counts[-(side > 0)]), str(ladder.scalar(ladder.size(-(side > 0))))
+    rare_zero = text in ("0", "0.0") and rows <= ladder.rows / 50
+    if not (rare_zero or _STAND_INS.fullmatch(text)) or not 2 <= rows <= ladder.rows / 2:
+        return None
+    spread = float(ladder.quantile(75) - ladder.quantile(25)) if rare_zero else 0
+    apart = end - following > max(following - tenth, spread)
+    return _limit(ladder, side, following, (end - following) / 2) if apart else None
+
+
+def _limit(ladder: Ladder, side: int, last: float, slack: float) -> Counted | None:
+    """A round one, from the last usual value to a little beyond. Both are measured outwards on that side."""
+    room = sorted(Fraction(str(side * x)) for x in (last, last + slack))
     limit: Scalar
     if ladder.unit:
         day = _round_day(math.floor(room[0]), math.floor(room[1]), side)

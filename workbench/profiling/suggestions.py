@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from pyroaring import FrozenBitMap
@@ -21,10 +21,14 @@ from workbench.profiling.proposals import arithmetic, blanks, dependencies, keys
 from workbench.profiling.proposals.study import Proposal, Study
 from workbench.rules.evaluate import Evaluation
 from workbench.rules.files import RuleSet
+from workbench.rules.kinds.keys import DecidedBy
+from workbench.rules.limits import name_of
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Declared, Rule
+from workbench.sources.query import sql
 from workbench.sources.read import read
 from workbench.sources.table import Table
+from workbench.sparksql.parse import quote_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,13 +45,16 @@ class Example:
     row: int
     """Counted from 1."""
     cells: dict[str, str | None]
+    usual: str | None = None
+    """What most rows like it have in the marked cell."""
 
     def __str__(self) -> str:
         cells = [
             f"{name} " * (len(self.cells) > 1) + ("blank" if text is None else quoted(text))
             for name, text in self.cells.items()
         ]
-        return f"row {self.row:,}: {', '.join(cells)}"
+        differs = self.usual not in (None, next(iter(self.cells.values()), None))
+        return f"row {self.row:,}: {', '.join(cells)}" + f" (most have {quoted(self.usual)})" * differs
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ class Suggestion:
         return len(self.failing)
 
     def spec(self) -> dict[str, Any]:
-        examples = [{"row": example.row, "cells": example.cells} for example in self.examples]
+        examples = list(map(asdict, self.examples))
         about = {"description": self.rule.wording, "category": self.rule.category, "evidence": self.evidence}
         return {"rule": self.rule.spec(), **about, "flagged": self.flagged, "examples": examples}
 
@@ -72,8 +79,13 @@ class Suggestions(list[Rule]):
     """Ordinary rules, the most telling first. `details` has the evidence for each."""
 
     def __init__(self, details: Iterable[Suggestion], table: Table) -> None:
-        self.details, self.table = list(details), table
-        super().__init__(suggestion.rule for suggestion in self.details)
+        self._found, self.table = {id(found.rule): found for found in details}, table
+        super().__init__(found.rule for found in self._found.values())
+
+    @property
+    def details(self) -> list[Suggestion]:
+        """For those that are still in the list."""
+        return [self._found[id(rule)] for rule in self if id(rule) in self._found]
 
     def without(self, rules: Iterable[Rule]) -> Suggestions:
         """Those that none of these rules already says, in whatever words."""
@@ -87,6 +99,11 @@ class Suggestions(list[Rule]):
             (s.rule.wording, s.rule.category, s.flagged, s.evidence, list(map(str, s.examples))) for s in self.details
         ]
         return pd.DataFrame(rows, columns=["rule", "category", "flagged", "evidence", "examples"])
+
+    def _repr_html_(self) -> str:
+        from workbench.reports.displays import suggestions_html
+
+        return suggestions_html(self)
 
     def to_yaml(self) -> str:
         """A rules file, with the evidence in comments, and the settings that the table was read with."""
@@ -120,7 +137,7 @@ def suggest_with(table: Table, others: Tables) -> Suggestions:
     study = Study(profile(table), others)
     checkpoint("Looking for rules")
     proposals = sorted((p for proposer in _PROPOSERS for p in proposer(study)), key=lambda p: -p.confidence)
-    evaluation = Evaluation(table, others, Clock(), Declared())
+    evaluation = Evaluation(table, GivenTables({"this": table}, others), Clock(), Declared())
     kept: list[tuple[Proposal, Outcome]] = []
     flagged: dict[str, FrozenBitMap] = {}
     settled: set[str] = set()
@@ -139,8 +156,24 @@ def suggest_with(table: Table, others: Tables) -> Suggestions:
         kept.append((proposal if news else replace(proposal, confidence=proposal.confidence - 0.5), outcome))
         flagged |= {name: outcome.failing | flagged.get(name, FrozenBitMap()) for name in marked}
         settled.update(marked if rule.kind == "in_list" and not rule.spec().get("forbidden") else ())
-    kept.sort(key=lambda pair: (not pair[1].failed, -round(pair[0].confidence, 1), -pair[1].failed))
+    kept.sort(key=lambda pair: (not pair[1].failed, _doubt(*pair)))
     return Suggestions(_with_examples(table, kept), table)
+
+
+def _doubt(proposal: Proposal, outcome: Outcome) -> float:
+    """The more rows break a rule, the likelier it is that the rule is what is wrong."""
+    return min(2 * outcome.failed / (outcome.passed + outcome.failed), 0.25) - proposal.confidence
+
+
+def _usual(table: Table, rule: Rule, examples: list[Example]) -> list[Example]:
+    """For A decides B, each with what most of the other rows have."""
+    if not (isinstance(rule, DecidedBy) and examples):
+        return examples
+    by, column = (f"cast({name_of(name)} AS string)" for name in (rule.by[0], rule.column))
+    wanted = ", ".join(quote_text(example.cells[rule.by[0]] or "") for example in examples)
+    found = sql(f"SELECT {by}, mode({column}) FROM t WHERE {by} IN ({wanted}) GROUP BY 1", t=table).as_typed()
+    usual = dict(zip(*(cells.to_pylist() for cells in found.columns), strict=True))
+    return [replace(example, usual=usual.get(example.cells[rule.by[0]])) for example in examples]
 
 
 def _evidence(proposal: Proposal, outcome: Outcome) -> str:
@@ -162,6 +195,5 @@ def _with_examples(table: Table, kept: list[tuple[Proposal, Outcome]]) -> Iterab
         for row in outcome.failing[: 5 * EXAMPLES]:
             texts = {name: cells[name][places[row]].as_py() for name in (*outcome.marked[:4], *proposal.columns)}
             examples.setdefault(tuple(texts.values()), Example(row + 1, texts))
-        yield Suggestion(
-            outcome.rule, _evidence(proposal, outcome), outcome.failing, tuple(examples.values())[:EXAMPLES]
-        )
+        first = _usual(table, outcome.rule, list(examples.values())[:EXAMPLES])
+        yield Suggestion(outcome.rule, _evidence(proposal, outcome), outcome.failing, tuple(first))

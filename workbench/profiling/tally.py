@@ -8,10 +8,13 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from workbench.core.clock import Clock
+from workbench.core.errors import SqlError
 from workbench.core.table import Column, GivenTables, TableData
 from workbench.core.types import BIGINT, BINARY, STRING
 from workbench.engines import duck, spool
 from workbench.profiling.facts import Counted
+from workbench.sources.table import typed_text
+from workbench.sparksql.casts import cast
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import translate_expression
@@ -19,6 +22,14 @@ from workbench.sparksql.tree import Sql, clause, expr, listed, not_null
 
 CELL = "cell"
 """The column's name in the Spark SQL that a tally takes."""
+
+
+def has_text(column: Column) -> bool:
+    """Whether Spark SQL can turn it into text on DuckDB. Without that, no rule can speak of one of its values."""
+    try:
+        return bool(cast(Sql("cell", type=column.type), STRING))
+    except SqlError:
+        return False
 
 
 @dataclass(frozen=True)
@@ -34,7 +45,8 @@ class Tally:
         scan = Scan(table)
         cell = scan.cell(column)
         if column.text_at is None:
-            text = expr(STRING, "hex({})", cell.sql) if column.type == BINARY else cell.text
+            text = cell.text if has_text(column) else typed_text(scan, column)
+            text = expr(STRING, "hex({})", cell.sql) if column.type == BINARY else text
             own, parts = Column(CELL, STRING, 0), [text]
         else:
             places = [at for at in (column.text_at, column.value_at) if at is not None]
@@ -56,7 +68,7 @@ class Tally:
 
     def only(self, condition: str) -> Tally:
         scan, _, _ = self.open()
-        return self._where(scan, _translated(condition, scan))
+        return self._where(scan, translated(condition, scan))
 
     def unreadable(self) -> Tally:
         scan, _, _ = self.open()
@@ -71,7 +83,7 @@ class Tally:
         if not (self.table.rows and conditions):
             return [0] * len(conditions)
         scan, _, rows = self.open()
-        sums = (clause("coalesce(sum({}) FILTER (WHERE {}), 0)", rows, _translated(c, scan)) for c in conditions)
+        sums = (clause("coalesce(sum({}) FILTER (WHERE {}), 0)", rows, translated(c, scan)) for c in conditions)
         return list(duck.fetch_rows(scan.select([listed(sums)]))[0])
 
     def totals(self) -> tuple[int, int, int, str | None, str | None]:
@@ -109,5 +121,5 @@ class Tally:
         return duck.stream(scan.select([clause(template, text), rows], clause("WHERE length({}) <= {}", text, longest)))
 
 
-def _translated(condition: str, scan: Scan) -> Sql:
-    return translate_expression(condition, scan, Context(GivenTables({}), Clock()), is_condition=True)[0].sql
+def translated(text: str, scan: Scan) -> Sql:
+    return translate_expression(text, scan, Context(GivenTables({}), Clock()))[0].sql

@@ -35,7 +35,7 @@ def save_report(profile: Profile, path: str | os.PathLike[str], comparison: Comp
 
 
 def _body(profile: Profile, comparison: Comparison | None) -> Iterator[Child]:
-    yield el("p.soft", "Every figure is exact, over the whole table. Point at one to see which rows it counts.")
+    yield el("p.soft", "Every figure is exact, with no sampling. Point at one to see which rows it counts.")
     yield (el("p.soft", f"Note: {note.message}") for note in profile.table.notes if note.kind != "unreadable")
     yield parts.table_tiles(profile)
     yield parts.changes(profile, comparison) if comparison else None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from pyroaring import FrozenBitMap
 
+from workbench.core.words import counted, listing
 from workbench.rules.groups import groups_of
 from workbench.rules.messages import violations_in
 from workbench.rules.outcome import Outcome
@@ -54,6 +55,25 @@ def messages(table: Table, outcomes: Sequence[Outcome], rows: Numbers) -> pd.Dat
         for n, message in violations
     ]
     return _frame(listed, ["row", "rule_id", "message"])
+
+
+def faults(table: Table, outcomes: Sequence[Outcome], most: int = 20) -> Iterator[str]:
+    """A line for each, with its first bad cells."""
+    for o in outcomes[:most]:
+        rows = list(o.failing[:3])
+        cells = table.pick(rows).as_typed()[o.marked[0]].to_pylist() if rows and o.marked else []
+        found = [
+            f"row {row + 1} ({'blank' if cell is None else repr(cell[:40])})"
+            for row, cell in zip(rows, cells, strict=False)
+        ]
+        count = f"{counted(o.failed, 'row')} {'fails' if o.failed == 1 else 'fail'}" * (
+            o.failed > 0 and o.rule.level != "table"
+        )
+        count += f"{', such as' if o.failed > len(found) else ':'} {listing(found)}" * bool(found)
+        about = (o.rule.wording, count, o.value and f"Found {o.value}", o.message.removesuffix("."))
+        yield f"- {o.name} ({o.status if o.ran else 'did not run'}): {'. '.join(filter(None, about))}."
+    if len(outcomes) > most:
+        yield f"- and {len(outcomes) - most} more, which result.summary() lists."
 
 
 def groups(outcomes: Sequence[Outcome]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from pyroaring import FrozenBitMap
 
 from workbench.core import types
 from workbench.core.storage import InMemory, arrow_numbers
-from workbench.core.table import RULE_IDS, VIOLATIONS, Column
+from workbench.core.table import REASONS, ROW, RULE_IDS, VIOLATIONS, Column
 from workbench.rules.verdicts import bitmap, numbers
 from workbench.sources.grid import Numbers, text_column
 from workbench.sources.table import Table
@@ -35,7 +35,7 @@ def with_flags(piece: Table, rows: Numbers, failing: Mapping[str, FrozenBitMap])
 
 def _making_room(table: Table) -> list[Column]:
     """Flags that came from outside move aside: DQ_Violations becomes DQ_Violations_Previous, and so on."""
-    flags = {VIOLATIONS.lower(), RULE_IDS.lower()}
+    flags = {name.lower() for name in (VIOLATIONS, RULE_IDS, REASONS, ROW)}
     return [
         replace(c, name=c.name + "_Previous") if c.name.lower().replace("_previous", "") in flags else c
         for c in table.columns

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pyroaring import FrozenBitMap
 
+from workbench.core.atomic import replacing
 from workbench.core.clock import Clock
-from workbench.core.errors import RuleError, suggestion
+from workbench.core.errors import QualityError, RuleError, suggestion
 from workbench.core.table import Note
 from workbench.core.words import counted, listing
 from workbench.rules import details, flags
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Declared, Rule
 from workbench.rules.severity import LEVELS, STATUSES, kpi, worst
-from workbench.rules.verdicts import numbers
+from workbench.rules.verdicts import bitmap, numbers
 from workbench.sources.read import source_files
 from workbench.sources.table import Table
 from workbench.targets import files
@@ -195,31 +196,80 @@ class Result:
         """These rows, counted from 0, with their flags first."""
         return self._with_flags(self.table.pick(rows), np.asarray(rows, np.int64))
 
-    def pieces(self) -> Iterator[Table]:
-        """The whole table with its flags first, a piece at a time."""
+    def pieces(self, rows: FrozenBitMap | None = None) -> Iterator[Table]:
+        """The whole table, or some of its rows, with the flags first, a piece at a time."""
         done = 0
         for piece in self.table.pieces("Saving"):
-            yield self._with_flags(piece, np.arange(done, done + piece.rows))
-            done += piece.rows
+            span = range(done, done := done + piece.rows)
+            wanted = (
+                np.arange(span.start, done) if rows is None else numbers(rows & FrozenBitMap(span)).astype(np.int64)
+            )
+            yield self._with_flags(piece if rows is None else piece.pick(wanted - span.start), wanted)
 
     def _with_flags(self, piece: Table, rows: np.ndarray[Any, Any]) -> Table:
         return flags.with_flags(piece, rows, self.failing_by_rule)
 
-    def save(self, path: str | os.PathLike[str], *, exact: bool = False, rule: str | None = None) -> list[Note]:
-        """Writes every row, flags first, or one rule's `failures`, to a .csv, .parquet or .xlsx file. Gives any notes.
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        rows: str | Iterable[int] = "all",
+        rule: str | None = None,
+        exact: bool = False,
+    ) -> list[Note]:
+        """Writes the rows, flags first, to a .csv or .parquet file, or as an annotated .xlsx workbook. Gives any notes.
 
-        In CSV, text that a spreadsheet would run as a formula gets an apostrophe, unless `exact`.
+        `rows` is `all`, `failing`, or row numbers from 1. With `rule`, that rule's `failures` are written. In CSV,
+        text that a spreadsheet would run as a formula gets an apostrophe, unless `exact`.
         """
         target = Path(path).expanduser()
         files.check_target(target, (file for source in self.sources for file in source_files(source)))
-        if rule is not None:
-            return files.save(self.failures(rule).pieces("Saving"), target, exact=exact)
-        return files.save(self.pieces(), target, exact=exact, marks=self._marks)
+        if rule is not None and (found := self._having_run(rule).found) is not None:
+            return files.save(found.pieces("Saving"), target, exact=exact)
+        wanted, which = self._chosen(rows, rule)
+        if target.suffix.lower() != ".xlsx":
+            return files.save(self.pieces(wanted if len(wanted) < self.table.rows else None), target, exact=exact)
+        from workbench.reports.workbook import write_report
 
-    def _marks(self, rows: range) -> dict[tuple[int, str], str]:
-        names, wanted = flags.renamed(self.table), FrozenBitMap(rows)
-        mildest_first = sorted(self.outcomes, key=lambda outcome: LEVELS.index(outcome.rule.severity))
-        return {(row, names[c]): o.rule.severity for o in mildest_first for row in o.failing & wanted for c in o.marked}
+        with replacing(target) as staged:
+            return write_report(self, wanted, which, staged)
+
+    def _chosen(self, rows: str | Iterable[int], rule: str | None) -> tuple[FrozenBitMap, str]:
+        """The rows to save, and what they are in words."""
+        total = self.table.rows
+        if not isinstance(rows, str):
+            given = rows if isinstance(rows, np.ndarray) else np.array(list(rows))
+            if len(given) and (given.dtype.kind not in "iu" or given.min() < 1 or given.max() > total):
+                raise RuleError(f"rows must be whole numbers from 1 to {total:,}, such as the index of result.rows().")
+            wanted, which = bitmap(given - 1), "a selection"
+        elif rows in ("all", "failing"):
+            wanted, which = self.failing if rows == "failing" else FrozenBitMap(range(total)), "the failing rows"
+        else:
+            raise RuleError(f"rows must be all, failing or a list of row numbers, not {rows}.")
+        if rule is not None:
+            wanted &= self.failing_by_rule[(name := self._having_run(rule).rule.id)]
+            which = f"the rows that fail {name}"
+        return wanted, f"all {counted(total, 'row')}" if len(
+            wanted
+        ) == total else f"{which}, {len(wanted):,} of {total:,}"
+
+    def raise_for(self, level: str = "error") -> Result:
+        """Raises `wb.QualityError` if any rule is at this level or worse, or could not run. Otherwise gives itself."""
+        __tracebackhide__ = True  # so that pytest and IPython point at the caller
+        if level not in LEVELS:
+            raise RuleError(f"The level must be {listing(LEVELS, 'or')}, not {level}.")
+        if self.complete and STATUSES.index(self.highest_severity) < STATUSES.index(level):
+            return self
+        bad = [o for o in self.outcomes if not o.ran or STATUSES.index(o.status) >= STATUSES.index(level)]
+        notes = [f"- {note.message}" for note in self.notes if note.damage]
+        raise QualityError(
+            "\n".join([f"{self.table.name}, {self.headline()}", *details.faults(self.table, bad), *notes]), self
+        )
+
+    def _repr_html_(self) -> str:
+        from workbench.reports.displays import result_html
+
+        return result_html(self)
 
     def headline(self) -> str:
         if not self.outcomes:

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks. Each cell becomes the text that a person would have typed for it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from itertools import chain, islice
 from pathlib import Path
@@ -11,7 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from workbench.core.errors import ReadError, suggestion
 from workbench.core.jobs import checkpoint
-from workbench.core.table import Note
+from workbench.core.table import EXPORT_SHEET, Note
 from workbench.core.words import listing
 from workbench.sources import limits, sheet_xml
 from workbench.sources.grid import Block, Grid, text_column
@@ -21,7 +22,7 @@ from workbench.sources.table import Table
 _BLOCK_ROWS = 20_000
 
 
-def _number(value: float) -> str:
+def number_text(value: float) -> str:
     if value.is_integer() and abs(value) < 1e17:
         return str(int(value))
     text = repr(value)
@@ -37,7 +38,7 @@ def _duration(value: timedelta) -> str:
 
 _AS_TEXT: dict[type, Callable[[Any], str | None]] = {
     str: lambda value: value or None,
-    float: _number,
+    float: number_text,
     bool: lambda value: "TRUE" if value else "FALSE",
     datetime: lambda value: value.isoformat(" ", "milliseconds" if value.microsecond else "seconds"),
     date: date.isoformat,
@@ -47,16 +48,22 @@ _AS_TEXT: dict[type, Callable[[Any], str | None]] = {
 }
 
 
-def _texts(cells: Any) -> list[str | None]:
+def cell_texts(cells: Any) -> list[str | None]:
     return [_AS_TEXT.get(type(cell), str)(cell) for cell in cells]
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Table:
+    with opened(path) as book:
+        return _read(book, path, options)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[CalamineWorkbook]:
     checkpoint(f"Reading {path.name}")
     sheet_xml.check_unpacked_size(path)
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            return _read(book, path, options)
+            yield book
     except CalamineError as error:
         if "password" in f"{type(error).__name__} {error}".lower():
             raise ReadError(f"{path.name} is protected by a password. Save a copy without one.") from None
@@ -67,6 +74,8 @@ def _read(book: CalamineWorkbook, path: Path, options: ReadOptions) -> Table:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if EXPORT_SHEET in names:  # one of ours, whose first sheet is a summary
+        visible.sort(key=lambda name: name != "Data")
     for name in [_named(options.sheet, names, path)] if options.sheet else visible:
         hidden = sheet_xml.inspect(path, name)
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
@@ -77,14 +86,14 @@ def _read(book: CalamineWorkbook, path: Path, options: ReadOptions) -> Table:
     limits.too_many_columns(sheet.width, path.name)
     grid = Grid(path.name, options, "sheet row", {"sheet": name, "sheets": names})
     if not options.sheet and len(names) > 1:
-        others = [other for other in names if other != name]
+        others = [other for other in names if other not in (name, EXPORT_SHEET)]
         grid.notes.append(
             Note("sheet", f"Read the sheet {name}, and not {listing(others, 'or')}. Set sheet to choose.")
         )
     rows = hidden.restore(sheet.to_python(skip_empty_area=False, preserve_errors=True))
     grid.faults["uncalculated"] = sorted({row + 1 for row, _ in hidden.formulas})
     top = next((n for n, row in enumerate(rows) if any(cell != "" for cell in row)), 0)
-    head = [_texts(row) for row in rows[: top + 200 + (options.header_row or 0)]]
+    head = [cell_texts(row) for row in rows[: top + 200 + (options.header_row or 0)]]
     first = grid.take_header(head, range(1, len(head) + 1))
 
     fractions: set[int] = set()
@@ -95,7 +104,7 @@ def _read(book: CalamineWorkbook, path: Path, options: ReadOptions) -> Table:
             block = rows[start : start + _BLOCK_ROWS]
             columns = []
             for at, cells in enumerate(zip(*block, strict=True)):
-                columns.append(text_column(_texts(cells)))
+                columns.append(text_column(cell_texts(cells)))
                 if at not in fractions and any(type(cell) is float and not cell.is_integer() for cell in cells):
                     fractions.add(at)
             yield Block(columns, np.arange(start + 1, start + 1 + len(block)))

@@ -1,122 +1,253 @@
-"""A workbook in which numbers and dates are real cells, and everything else stays text."""
+"""Sheets written a row at a time, in which numbers and dates are real cells and everything else stays text."""
 
-import math
+from __future__ import annotations
+
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
-from datetime import date, datetime
-from decimal import Decimal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.styles import Font, PatternFill
+from openpyxl.comments import Comment
+from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.hyperlink import Hyperlink
 
-from workbench.core.errors import UnverifiedError, WriteError
+from workbench.core.errors import UnverifiedError
 from workbench.core.jobs import checkpoint
-from workbench.core.table import Column, Note
-from workbench.core.types import DOUBLE, FLOAT
-from workbench.engines import duck
-from workbench.sources.table import Table, typed_text
-from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, holds, plain_cast, when
+from workbench.core.table import Note
+from workbench.core.words import counted, listing
+from workbench.sources.table import Table
+from workbench.targets.excel_cells import CELL_CHARACTERS, CUT, Cell, excel_cells, number_format
 
 SHEET_ROWS = 1_048_575
-CELL_CHARACTERS = 32_767
-FILLS = {"warning": "FFEB9C", "error": "FFC7CE", "fatal": "E6B8F0"}
+"""Below the header."""
+ROWS_AT_ONCE = 5_000
 # What XML cannot hold is written as _x0007_, which Excel reads back. So text that looks like that is escaped too.
-_UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
-def write_workbook(
-    pieces: Iterable[Table], path: Path, marks: Callable[[range], Mapping[tuple[int, str], str]] | None = None
-) -> list[Note]:
-    book, row = Workbook(write_only=True), 0
-    fills = {severity: PatternFill("solid", fgColor=colour) for severity, colour in FILLS.items()}
-    try:
-        for piece in pieces:
-            if not book.worksheets:
-                sheet = _new_sheet(book, piece)
-            bad = marks(range(row, row + piece.rows)) if marks else {}
-            bad_rows = {at for at, _ in bad}
-            for values in zip(*(_cells(piece, column) for column in piece.columns), strict=True):
-                if row and not row % SHEET_ROWS:
-                    sheet = _new_sheet(book, piece)
-                cells = [_text(sheet, value, row) if isinstance(value, str) else value for value in values]
-                for n, name in enumerate(piece.names if row in bad_rows else ()):
-                    if severity := bad.get((row, name)):
-                        cells[n] = cells[n] if hasattr(cells[n], "fill") else WriteOnlyCell(sheet, cells[n])
-                        cells[n].fill = fills[severity]
-                sheet.append(cells)
-                row += 1
-                if not row % 2000:
-                    checkpoint()
-    finally:
-        book.save(path)  # also after a failure, since only this removes openpyxl's temporary files
-    with zipfile.ZipFile(path) as archive:
-        if archive.testzip():
-            raise UnverifiedError
-    message = f"A sheet holds {SHEET_ROWS:,} rows, so the data continues over {len(book.worksheets)} sheets."
-    return [Note("sheets", message)] if len(book.worksheets) > 1 else []
-
-
-def _new_sheet(book: Any, table: Table) -> Any:
-    sheet = book.create_sheet(f"Data {len(book.worksheets) + 1}" if book.worksheets else "Data")
-    sheet.freeze_panes = "A2"
-    header = []
-    for n, column in enumerate(table.columns, start=1):
-        width = max(len(column.name) + 4, 20 if column.type.label in ("text", "timestamp") else 12)
-        sheet.column_dimensions[get_column_letter(n)].width = min(width, 50)
-        header.append(_as_text(sheet, _escaped(column.name)))
-        header[-1].font = Font(bold=True)
-    sheet.append(header)
-    return sheet
-
-
-def _cells(piece: Table, column: Column) -> list[object]:
-    scan = Scan(piece)
-    text, value = typed_text(scan, column), Sql("NULL")
-    if not column.undecided and column.type.label in ("integer", "number", "date", "timestamp", "boolean"):
-        # By way of its text, since a float's 0.1 is not a double's.
-        value = plain_cast(text, DOUBLE) if column.type == FLOAT else scan.cell(column).sql
-        if column.type.is_temporal:  # Excel has no time zones, no days before 1900, and nothing finer than milliseconds
-            fits = "CAST({0} AS DATE) BETWEEN '1900-03-01' AND '9999-12-31' AND nanosecond({0}) % 1000000 = 0"
-            value = Sql("NULL") if column.type.name == "timestamp_tz" else when(holds(fits, value), value)
-    data = duck.fetch(scan.select([value, text]))
-    return [
-        text if (exact := _exact(value)) is None else exact
-        for value, text in zip(data[0].to_pylist(), data[1].to_pylist(), strict=True)
-    ]
-
-
-def _exact(value: object) -> object:
-    """None for an integer or a decimal that Excel's 15 digits would change, and for what it cannot hold at all."""
-    if isinstance(value, bool | date | datetime) or value is None:
-        return value
-    assert isinstance(value, int | float | Decimal)
-    if isinstance(value, float):
-        return value if math.isfinite(value) and abs(value) < 1e307 else None
-    return value if Decimal(f"{float(value):.15g}") == value else None
-
-
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
+    if text.isprintable() and "_x" not in text:
+        return text
     return _UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
-def _text(sheet: Any, text: str, row: int) -> Any:
-    text = _escaped(text)
-    if len(text) > CELL_CHARACTERS:
-        raise WriteError(
-            f"Row {row + 1} has a cell longer than the {CELL_CHARACTERS:,} characters that Excel holds. "
-            "Save as CSV or Parquet, which cut nothing."
+class _Cell:
+    """As much of a cell as openpyxl's writer reads.
+
+    Its own cell guesses a type, which makes a formula of =1+1, and hashes its style each time, which doubles the time.
+    """
+
+    __slots__ = ("_comment", "_value", "coordinate", "data_type", "has_style", "style_id")
+    hyperlink = None
+
+    def __init__(self) -> None:
+        self._comment: Any = None
+        self._value: str | None = None
+        self.coordinate, self.data_type, self.has_style, self.style_id = "", "", 0, 0
+
+
+class Sheet:
+    def __init__(self, book: Book, title: str, widths: Sequence[float], at: int | None = None) -> None:
+        self.raw, self.rows, self.title = book.raw.create_sheet(title, at), 0, title
+        self._letters = [get_column_letter(n + 1) for n in range(len(widths))]
+        self._widths = widths
+        self.raw._values_to_row = lambda cells, _: cells
+        for letter, width in zip(self._letters, widths, strict=True):
+            self.raw.column_dimensions[letter].width = width
+        self.raw.page_setup.orientation, self.raw.page_setup.fitToHeight = "landscape", 0
+        self.raw.page_setup.fitToWidth = max(round(sum(widths) / 200), 1)
+        self.raw.sheet_properties.pageSetUpPr.fitToPage = True
+
+    def append(
+        self, values: Iterable[Cell], styles: Iterable[int] = (), notes: Mapping[int, str] | None = None
+    ) -> None:
+        """`styles` are from `Book.style`, and `notes` go by column."""
+        self.rows += 1
+        self.raw.append(self._cells(values, styles or repeat(0), notes))
+
+    def make_room(self, values: Sequence[Cell], least: float = 15) -> None:
+        """Gives the next row the height for these values, wrapped. LibreOffice does not work it out."""
+        texts = ((value, width) for value, width in zip(values, self._widths, strict=False) if isinstance(value, str))
+        lines = max(
+            (sum(len(line) // int(width * 0.95) + 1 for line in text.split("\n")) for text, width in texts), default=1
         )
-    return _as_text(sheet, text) if text.startswith(("=", "#")) else text
+        self.raw.row_dimensions[self.rows + 1].height = max(15 * min(lines, 12), least)
+
+    def _cells(self, values: Iterable[Cell], styles: Iterable[int], notes: Mapping[int, str] | None) -> Iterator[_Cell]:
+        cell, row = _Cell(), str(self.rows)
+        comments = {self._letters[n]: _comment(text) for n, text in notes.items()} if notes else None
+        for letter, value, style in zip(self._letters, values, styles, strict=False):
+            if isinstance(value, str):
+                cell._value, cell.data_type = escaped(value), "s"
+            elif value is None:
+                cell._value, cell.data_type = None, "n"
+            elif isinstance(value, bool):
+                cell._value, cell.data_type = "01"[value], "b"
+            else:
+                cell._value, cell.data_type = f"{value:.15g}", "n"
+            cell.coordinate = letter + row
+            cell.has_style = cell.style_id = style
+            cell._comment = comments.get(letter) if comments else None
+            yield cell
+
+    def link(self, column: int, sheet: str) -> None:
+        """Makes a cell of the last row lead to another sheet."""
+        self.raw._hyperlinks.append(Hyperlink(ref=f"{self._letters[column]}{self.rows}", location=f"'{sheet}'!A1"))
 
 
-def _as_text(sheet: Any, text: str) -> Any:
-    """openpyxl would make a formula of =1+1, and an error of #N/A."""
-    cell = WriteOnlyCell(sheet, text)
-    cell.data_type = "s"
-    return cell
+def _comment(text: str) -> Comment:
+    lines = sum(len(line) // 48 + 1 for line in text.splitlines())
+    return Comment(escaped(text[:2_000]), "workbench", height=min(19 * lines + 16, 420), width=340)
+
+
+class Book:
+    def __init__(self) -> None:
+        self.raw = Workbook(write_only=True)
+        self.notes: list[Note] = []
+        self.lists: list[SheetList] = []
+        self._styles: dict[object, int] = {}
+        self._scratch = self.raw.create_sheet("scratch")
+        self.raw.remove(self._scratch)
+
+    def style(
+        self,
+        form: str = "General",
+        *,
+        fill: str = "",
+        colour: str = "000000",
+        bold: bool = False,
+        size: int = 11,
+        wrap: bool = False,
+        align: str | None = None,
+    ) -> int:
+        if (key := (form, fill, colour, bold, size, wrap, align)) not in self._styles:
+            cell = WriteOnlyCell(self._scratch)
+            cell.number_format, cell.font = form, Font("Calibri", size, bold, color=colour)
+            cell.alignment = Alignment(align, "top", wrap_text=wrap)
+            cell.fill = PatternFill("solid", fgColor=fill) if fill else PatternFill()
+            self._styles[key] = cell.style_id
+        return self._styles[key]
+
+    @property
+    def heading(self) -> int:
+        return self.style("@", fill="16233F", colour="FFFFFF", bold=True)
+
+    def finish_lists(self) -> None:
+        while self.lists:
+            self.notes += self.lists.pop(0).finish()
+
+
+class SheetList:
+    """Rows under a frozen header with filters. What one sheet cannot hold continues on the next."""
+
+    def __init__(self, book: Book, title: str, names: Sequence[str], widths: Sequence[float], frozen: int = 0) -> None:
+        self._book, self._title, self._names, self._widths, self._frozen = book, title, names, widths, frozen
+        self.sheets: list[Sheet] = []
+        self.rows = self.cut = 0
+        self._add_sheet()
+        book.lists.append(self)
+
+    def _add_sheet(self) -> None:
+        title = self._title + f" {len(self.sheets) + 1}" * bool(self.sheets)
+        after = self._book.raw.index(self.sheets[-1].raw) + 1 if self.sheets else None
+        sheet = Sheet(self._book, title, self._widths, after)
+        sheet.raw.freeze_panes, sheet.raw.print_title_rows = f"{get_column_letter(self._frozen + 1)}2", "1:1"
+        sheet.raw.print_options.gridLines = True
+        sheet.append(self._names, repeat(self._book.heading))
+        self.sheets.append(sheet)
+
+    def append(
+        self, values: Iterable[Cell], styles: Iterable[int] = (), notes: Mapping[int, str] | None = None
+    ) -> None:
+        if self.rows and not self.rows % SHEET_ROWS:
+            self._add_sheet()
+        self.sheets[-1].append(values, styles, notes)
+        self.rows += 1
+
+    def append_wrapped(self, values: list[Cell], styles: Iterable[int]) -> None:
+        self.sheets[-1].make_room(values)
+        self.append(self.fitted(values), styles)
+
+    def fitted(self, cells: list[Cell]) -> list[Cell]:
+        """The same, with any text that is too long for a cell cut, and marked so."""
+        long = [n for n, cell in enumerate(cells) if isinstance(cell, str) and len(cell) * 7 > CELL_CHARACTERS]
+        for n in long:
+            whole = text = str(cells[n])
+            while (over := len(escaped(text).encode("utf-16-le")) // 2 - CELL_CHARACTERS) > 0:
+                text = text[: -(max(over // 7, 1) + len(CUT))] + CUT
+            cells[n], self.cut = text, self.cut + (text != whole)
+        return cells
+
+    def finish(self) -> Iterator[Note]:
+        for sheet in self.sheets:
+            sheet.raw.auto_filter.ref = f"A1:{get_column_letter(len(self._names))}{sheet.rows}"
+        if more := [sheet.title for sheet in self.sheets[1:]]:
+            yield Note("sheets", f"A sheet holds {SHEET_ROWS:,} rows, so {self._title} continues on {listing(more)}.")
+        if self.cut:
+            limit = f"longer than the {CELL_CHARACTERS:,} characters that Excel holds"
+            yield Note("cut", f"{self._title} has {counted(self.cut, 'cell')} {limit}. Each is cut, and ends in {CUT}")
+
+
+@contextmanager
+def workbook(path: Path) -> Iterator[Book]:
+    book = Book()
+    try:
+        yield book
+        book.finish_lists()
+        checkpoint("Packing the workbook")
+        book.raw.save(path)
+    except BaseException:
+        for sheet in book.raw.worksheets:  # or openpyxl's temporary files, which hold the rows, would stay
+            with suppress(Exception):
+                sheet.close()
+            with suppress(Exception):
+                sheet._writer.cleanup()
+        raise
+    with zipfile.ZipFile(path) as archive:
+        if archive.testzip():
+            raise UnverifiedError
+
+
+def widths_of(table: Table) -> list[float]:
+    """To fit nearly all of the first rows, and the name beside its filter button."""
+    texts = table.pick(range(min(table.rows, 500))).as_typed()
+    widths = []
+    for column, cells in zip(table.columns, texts.columns, strict=True):
+        lengths = sorted(len(text or "") for text in cells.to_pylist()) or [0]
+        needed = {"date": 10, "timestamp": 19}.get(column.label) or lengths[
+            -1 - len(lengths) // 50 * (column.label == "text")
+        ]
+        widths.append(min(max(len(column.name) + 4, needed * 1.1 + 2, 9), 50))
+    return widths
+
+
+def in_small_pieces(pieces: Iterable[Table]) -> Iterator[Table]:
+    """So that few rows are Python objects at a time."""
+    for piece in pieces:
+        for start in range(0, max(piece.rows, 1), ROWS_AT_ONCE):
+            yield piece.pick(range(start, min(start + ROWS_AT_ONCE, piece.rows)))
+
+
+def add_table(book: Book, title: str, pieces: Iterable[Table]) -> SheetList:
+    """Its cells, with nothing marked."""
+    listed = None
+    for piece in in_small_pieces(pieces):
+        checkpoint()
+        listed = listed or SheetList(book, title, piece.names, widths_of(piece))
+        styles = [book.style(number_format(column)) for column in piece.columns]
+        for values in zip(*map(listed.fitted, excel_cells(piece)), strict=True):
+            listed.append(values, styles)
+    assert listed is not None
+    return listed
+
+
+def write_workbook(pieces: Iterable[Table], path: Path) -> list[Note]:
+    with workbook(path) as book:
+        add_table(book, "Data", pieces)
+    return book.notes

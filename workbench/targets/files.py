@@ -1,6 +1,6 @@
 """Saves a table in the format that the file's name asks for."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from workbench.core.atomic import replacing
@@ -12,8 +12,6 @@ from workbench.sources.table import Table
 from workbench.targets.delimited import write_csv
 
 FORMATS = (".csv", ".parquet", ".xlsx")
-Marks = Callable[[range], Mapping[tuple[int, str], str]]
-"""For some rows, the severity of each bad cell, by row and column."""
 
 
 def check_target(path: Path, inputs: Iterable[Path] = (), formats: tuple[str, ...] = FORMATS) -> None:
@@ -25,7 +23,7 @@ def check_target(path: Path, inputs: Iterable[Path] = (), formats: tuple[str, ..
         raise WriteError(f"{path.name} is one of the inputs, and would be overwritten. Save under another name.")
 
 
-def save(pieces: Iterable[Table], path: Path, *, exact: bool = False, marks: Marks | None = None) -> list[Note]:
+def save(pieces: Iterable[Table], path: Path, *, exact: bool = False) -> list[Note]:
     """Gives notes on whatever had to be written differently."""
     check_target(path)
     with replacing(path) as staged:
@@ -34,6 +32,6 @@ def save(pieces: Iterable[Table], path: Path, *, exact: bool = False, marks: Mar
         if path.suffix.lower() == ".xlsx":
             from workbench.targets.excel import write_workbook
 
-            return write_workbook(pieces, staged, marks)
+            return write_workbook(pieces, staged)
         spool.write_parquet((piece.to_arrow() for piece in pieces), staged, for_others=True)
         return []

@@ -1,5 +1,6 @@
 """The whole page: the list of tables, and the open one or a welcome."""
 
+import asyncio
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -10,24 +11,24 @@ from panel_material_ui.template.base import Page
 from workbench.reports.nodes import Node, button, el
 from workbench.ui.add_table import AddTable
 from workbench.ui.components import Handler
+from workbench.ui.corrections import review_workbook
 from workbench.ui.dialogs import Dialog
 from workbench.ui.markup import Markup, banner, icon
 from workbench.ui.state import State
 from workbench.ui.status import Status
 from workbench.ui.table_page import TablePage
-from workbench.ui.tasks import soon
 from workbench.ui.theme import LOGO, PAGE_STYLE, THEME
 from workbench.ui.transfers import Transfers
 from workbench.workspace.catalog import Entry
 from workbench.workspace.home import Workspace
-
-LOOK_EVERY_MS = 2_000
 
 
 class App(pn.viewable.Viewer):
     def __init__(self, home: Workspace) -> None:
         super().__init__()
         pn.extension("codeeditor")  # for its bundled Ace
+        given = pn.state.session_args
+        self._framed = "framed" in given
         self.state = state = State(home)
         self._dialog = Dialog(state)
         self._transfers = Transfers(state.tasks, self._take_file)
@@ -48,6 +49,7 @@ class App(pn.viewable.Viewer):
             busy_indicator=None,
             sidebar=[self._tables],
             sidebar_width=210,
+            sidebar_open=not (self._framed and given.get("table", [b""])[0]),  # a notebook's cell is narrow
             main=[
                 self._welcome,
                 TablePage(state, self._dialog, self._transfers).view,
@@ -68,22 +70,23 @@ class App(pn.viewable.Viewer):
     async def _start(self) -> None:
         location: Any = pn.state.location
         wanted = str(location.query_params.get("table", "")) if location else ""
-        if location:
+        if location and not self._framed:  # a frame's history is the notebook's
             location.search = ""  # the link's token need not stay in the address bar
             self.state.param.watch(lambda event: event.new and location.update_query(table=event.new.name), "entry")
         await self.state.start(wanted)
-        pn.state.add_periodic_callback(self._look, LOOK_EVERY_MS)
-
-    def _look(self) -> None:
-        """For what a notebook, the command line or another page has changed."""
-        soon(self.state.refresh)
+        self.state.keep_looking()
 
     def _close(self, _: object) -> None:
         self.state.tasks.close()
         self._transfers.close()
 
     async def _take_file(self, path: Path) -> None:
-        await (self._dialog.on_file or AddTable(self._dialog).take_file)(path)
+        from workbench.reports.returned import is_export
+
+        if self._dialog.on_file is None and await asyncio.to_thread(is_export, path):
+            await review_workbook(self._dialog, path)
+        else:
+            await (self._dialog.on_file or AddTable(self._dialog).take_file)(path)
 
     def _draw(self, *_: object) -> None:
         state = self.state

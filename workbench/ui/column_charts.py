@@ -37,7 +37,7 @@ def column_charts(
         bars = [bar(f"bar:{n}", charts.AMBER if None in own else charts.BLUE) for n, own in enumerate(found.histogram)]
         before = comparison.pairs[found.name][0] if comparison and found.name in comparison.pairs else None
         outline = _outline(found, before) if before else None
-        hint = "Click a bar for its rows, or drag to zoom." + " Amber holds the outliers." * any(
+        hint = "Click a bar for its rows, or drag to zoom." + " Amber holds all that is further out." * any(
             None in own for own in found.histogram
         )
         hint += f" The line is {comparison.other}, to scale." if comparison and outline else ""

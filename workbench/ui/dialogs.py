@@ -35,16 +35,27 @@ class Dialog(pn.viewable.Viewer):
         return self.view
 
     def ask(
-        self, title: str, *content: Any, confirm: str, action: Callable[[], Awaitable[None]], wide: bool = False
+        self,
+        title: str,
+        *content: Any,
+        confirm: str = "",
+        action: Callable[[], Awaitable[None]] | None = None,
+        wide: bool = False,
     ) -> None:
         """The title is drawn as HTML, so it must never hold a user's text."""
         self.on_file, self.problem = None, Markup(sizing_mode="stretch_width")
         buttons = pn.Row(
             pn.layout.HSpacer(),
-            pmui.Button(label="Cancel", variant="text", on_click=lambda _: self.close(), margin=(12, 8, 0, 0)),
-            pmui.Button(label=confirm, on_click=partial(self._confirm, action), margin=(12, 0, 0, 0)),
+            pmui.Button(
+                label="Cancel" if action else "Close",
+                variant="text",
+                on_click=lambda _: self.close(),
+                margin=(12, 8, 0, 0),
+            ),
             sizing_mode="stretch_width",
         )
+        if action:
+            buttons.append(pmui.Button(label=confirm, on_click=partial(self._confirm, action), margin=(12, 0, 0, 0)))
         pinned = {
             "position": "sticky",
             "bottom": "-20px",
@@ -158,8 +169,8 @@ def remove_table(dialog: Dialog) -> None:
 
     views = dependents(state.home.catalog, name)
     about = words(
-        f"Takes {name} out of the workspace. The file that it came from and any rule CSV stay, and so do its rules, "
-        "which a new table of that name would get. Other tables' rules that read it will not run."
+        f"Takes {name} out of the workspace, with its corrections. Its file and any rule CSV stay, and so do its "
+        "rules, which a new table of that name would get. Other tables' rules that read it will not run."
         + f" {listing(views)} can then no longer be refreshed."
         * bool(views)
     )

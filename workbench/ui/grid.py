@@ -12,9 +12,11 @@ from workbench.profiling.facts import ColumnProfile
 from workbench.profiling.figures import bar_label
 from workbench.reports.nodes import styles
 from workbench.rules.browse import PAGE_ROWS, TESTS, Page, Picked
+from workbench.sources.edits import can_edit
 from workbench.sources.table import Table
 from workbench.ui.browsing import Browsing
 from workbench.ui.components import Component, Handler, web
+from workbench.ui.typed_cells import TypedCells
 
 SHOWN_CHARACTERS = 2_000
 TOP_VALUES = 8
@@ -24,12 +26,19 @@ class Grid(Component):
     # As JSON, which Bokeh sends far sooner than nested lists.
     page = param.String("{}")
     glances = param.String("[]")
+    typed = param.String("{}")
 
-    _esm = web("dom.js", "cells.js", "columns.js", "grid.js")
+    _esm = web("dom.js", "cells.js", "columns.js", "typing.js", "grid.js")
     _stylesheets = [styles("base.css"), web("grid.css")]
 
     def __init__(
-        self, browsing: Browsing, set_reading: Handler | None = None, *, flags: bool = True, **params: Any
+        self,
+        browsing: Browsing,
+        set_reading: Handler | None = None,
+        typed: TypedCells | None = None,
+        *,
+        flags: bool = True,
+        **params: Any,
     ) -> None:
         async def only_rule(id: str) -> None:
             await browsing.only(rule_ids=(id,))
@@ -40,7 +49,11 @@ class Grid(Component):
             "value": browsing.filter_values,
             "rule": only_rule,
         }
-        super().__init__(handlers | ({"reading": set_reading} if set_reading else {}), **params)
+        handlers |= ({"reading": set_reading} if set_reading else {}) | ({"type": typed.type} if typed else {})
+        super().__init__(handlers, **params)
+        self._typed = typed
+        if typed:
+            typed.param.watch(self._show_typed, "cells")
         self._browsing, self._flags, self._editable = browsing, flags, set_reading is not None
         browsing.param.watch(self._show_page, ["page", "result", "checked", "selection"])
         browsing.param.watch(self._show_glances, "glances")
@@ -62,9 +75,11 @@ class Grid(Component):
         marked += [wanted.column for wanted in selection.values if isinstance(wanted, Picked) and wanted.column]
         violations = [[(number, _shortened(message)) for number, message in found] for found in page.violations]
         content = {
+            "version": table.version,
             "name": table.name, "table_rows": table.rows, "checked": browsing.checked, "flags": self._flags,
             "flags_name": VIOLATIONS, "columns": [self._column(table, column) for column in table.columns],
-            "start": page.start, "total": page.total, "size": PAGE_ROWS, "rows": page.rows, "lines": page.lines,
+            "start": page.start, "total": page.total, "size": PAGE_ROWS, "longest": SHOWN_CHARACTERS,
+            "rows": page.rows, "lines": page.lines,
             "place": "Sheet row" if "sheets" in table.origin.found else "Line",
             "cells": [[_shortened(text) for text in column] for column in page.cells], "unreadable": page.unreadable,
             "rules": rules, "violations": violations,
@@ -79,6 +94,7 @@ class Grid(Component):
         return {
             "name": column.name,
             "type": column.label,
+            "editable": bool(self._typed and self._typed.allowed and can_edit(column)),
             "numeric": column.type.is_number,
             "undecided": column.undecided,
             "unreadable": column.unreadable,
@@ -87,6 +103,11 @@ class Grid(Component):
             else None,
             "own": (table.origin.options.own_reading(column.name) or Reading()).spec(),
         }
+
+    def _show_typed(self, *_: object) -> None:
+        assert self._typed is not None
+        cells = {f"{row},{name}": text for (row, name), text in self._typed.cells.items()}
+        self.typed = json.dumps({"cells": cells, "unsaved": self._typed.any})
 
     def _show_glances(self, *_: object) -> None:
         self.glances = json.dumps([_glance(found) for found in self._browsing.glances.values()])

@@ -25,7 +25,10 @@ def table_notes(table: Table, *, can_answer: bool = True) -> Iterator[Node]:
         if column.reading and column.undecided:
             alike.setdefault(column.reading.choices + column.reading.blanks, []).append(column)
     yield from (_question(columns, can_answer) for columns in alike.values())
-    notes = [note for note in table.notes if note.kind != "undecided"]
+    notes = [note for note in table.notes if note.kind not in ("undecided", "corrected", "lapsed")]
+    for note in table.notes:
+        if note.kind == "lapsed":
+            yield banner("warning", note.message, button(".plain", "List them", send={"action": "corrections"}))
     serious = [note for note in notes if note.damage or note.kind in ("layout", "totals", "unreadable")]
     yield from (banner("warning", note.message) for note in serious[:MOST_NOTES])
     if rest := [note for note in notes if note not in serious[:MOST_NOTES]]:

@@ -1,6 +1,7 @@
 """The profile of what the grid has open, as it comes in. It has no widgets."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import param
@@ -61,7 +62,7 @@ class Profiling(param.Parameterized):
         wanted = table, rows if self.follow and len(rows) < table.rows else None
         if wanted == self._of:
             return
-        if self.profile is not None and self.profile.table.name != table.name:
+        if self._of is not None and self._of[0].name != table.name:
             self.param.update(against=None, page=0, search="")
         self._of, self._turn = wanted, (turn := self._turn + 1)
         self.param.update(
@@ -74,7 +75,9 @@ class Profiling(param.Parameterized):
 
     async def _measure(self, table: Table, rows: FrozenBitMap | None) -> None:
         run = partial(self._tasks.run, f"Profiling {table.name}", slot="profile")
-        table = await run(lambda: table if rows is None else table.subset(numbers(rows)))
+        if rows is not None:
+            name = f"{len(rows):,} filtered rows of the {table.rows:,} in {table.name}"
+            table = replace(await run(partial(table.subset, numbers(rows))), name=name)
         self.profile = so_far(table)
         while waiting := [name for name in table.names if not self.profile.has(name)]:
             first = {self.column, *self.on_page()}

@@ -11,6 +11,7 @@ from workbench.rules.result import Result
 from workbench.ui import forms
 from workbench.ui.browsing import Browsing
 from workbench.ui.dialogs import Dialog, words
+from workbench.ui.downloads import FORMATS
 from workbench.ui.grid import Grid
 
 
@@ -20,7 +21,7 @@ async def show_failures(dialog: Dialog, download: Callable[[str, str], Awaitable
     grid = Grid(browsing, flags=False, sizing_mode="stretch_width", height=400)
     form = pmui.Select(
         label="Format",
-        options={"Excel": ".xlsx", "CSV": ".csv", "Parquet": ".parquet"},
+        options=FORMATS,
         size="small",
         width=140,
         margin=(12, 0, 0, 0),
@@ -56,5 +57,8 @@ def declare(dialog: Dialog) -> None:
         lists = {column: [tag.strip() for tag in given.split(",") if tag.strip()] for column, given in tags.items()}
         await state.change("", partial(state.home.declare, name, key=key.value(), tags=lists))
 
-    about = words("With a key, a query rule's rows are marked in the grid. A rule can aim at every column with a tag.")
+    about = words(
+        "With a key, a query rule's rows are marked in the grid, and a correction outlasts other changes to its row. "
+        "A rule can aim at every column with a tag."
+    )
     dialog.ask("Key and tags", about, key.view, column, own, overview, confirm="Save", action=save)

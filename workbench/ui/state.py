@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import panel as pn
 import param
 
 from workbench.core.clock import Clock
@@ -15,11 +16,14 @@ from workbench.rules.rule import Rule
 from workbench.sources.table import Table
 from workbench.ui.browsing import Browsing
 from workbench.ui.tasks import Tasks, soon
+from workbench.ui.typed_cells import TypedCells
 from workbench.workspace import profiles
 from workbench.workspace.catalog import Entry
 from workbench.workspace.home import Workspace
 from workbench.workspace.importing import source_has_changed
 from workbench.workspace.samples import load_samples
+
+LOOK_EVERY_MS = 2_000
 
 
 class State(param.Parameterized):
@@ -39,6 +43,8 @@ class State(param.Parameterized):
         super().__init__()
         self.home, self.tasks = home, Tasks()
         self.browsing = Browsing(self.tasks)
+        self.typed = TypedCells(self.browsing, self.tasks)
+        self.param.watch(lambda event: self.typed.param.update(allowed=bool(event.new and not event.new.view)), "entry")
         self.clock = Clock()
         self._name, self._seen, self._turn = "", object(), 0
 
@@ -48,6 +54,11 @@ class State(param.Parameterized):
         if known:
             await self.open(name if name in known else known[0])
         self.loaded = True
+
+    def keep_looking(self) -> None:
+        """For what a notebook, the command line or another page changes."""
+        if pn.state.curdoc and pn.state.curdoc.session_context:
+            pn.state.add_periodic_callback(partial(soon, self.refresh), LOOK_EVERY_MS)
 
     async def open(self, name: str, *, as_saved: bool = True) -> None:
         self._name, self._seen, self.clock = name, object(), Clock()
@@ -170,12 +181,24 @@ class State(param.Parameterized):
             if self.as_saved:
                 await self.open(name, as_saved=False)
 
+    async def accept_one(self, rule: Rule) -> None:
+        await self.accept([rule])
+
+    async def undo_corrections(self, name: str, batch: int) -> None:
+        with self.tasks.reporting():
+            await self.change("Undoing", partial(self.home.undo_corrections, name, batch))
+            self.tasks.tell("The corrections are undone.", "info")
+
     def to_compare(self) -> dict[str, Callable[[], Profile]]:
         """The open table's earlier versions, and the other tables."""
         profile, name = partial(self.home.profile, stored=True), self._name
         known = any(entry.name == name for entry in self.entries)
         earlier = self.home.versions(name)[1:] if known else []
-        versions = {f"its version of {version}": partial(profile, name, version=version.id) for version in earlier}
+        alike = len(set(map(str, earlier))) < len(earlier)
+        versions = {
+            f"its version of {version}" + f" ({version.id})" * alike: partial(profile, name, version=version.id)
+            for version in earlier
+        }
         return {
             **versions,
             **{entry.name: partial(profile, entry.name) for entry in self.entries if entry.name != name},

@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+import param
+
 from workbench.core.atomic import writing
 from workbench.core.errors import CancelledError, ReadError
 from workbench.core.jobs import Job
@@ -20,11 +22,13 @@ PIECE_BYTES = 2_000_000
 
 
 class Transfers(Component):
+    anywhere = param.Boolean(True, doc="Whether it takes whatever is dropped on the page, or chosen there.")
+
     _esm = web("dom.js", "transfers.js")
     _stylesheets = [styles("base.css"), web("transfers.css")]
 
-    def __init__(self, tasks: Tasks, received: Callable[[Path], Awaitable[None]]) -> None:
-        super().__init__({"offer": self._upload, "piece": self._answered}, width=0, height=0)
+    def __init__(self, tasks: Tasks, received: Callable[[Path], Awaitable[None]], *, anywhere: bool = True) -> None:
+        super().__init__({"offer": self._upload, "piece": self._answered}, width=0, height=0, anywhere=anywhere)
         self._tasks, self._received = tasks, received
         self._answer: asyncio.Future[str] | None = None
         self._one_at_a_time = asyncio.Lock()

@@ -56,8 +56,13 @@ class Entry:
         return str(self.origin["source"])
 
     @property
+    def as_read(self) -> Entry:
+        """The table as its source has it, without any corrections."""
+        return Entry(**self.origin["as_read"]) if "as_read" in self.origin else self
+
+    @property
     def files(self) -> list[str]:
-        return [self.file, *filter(None, [self.view.get("flags"), self.origin.get("upload")])]
+        return [self.file, *filter(None, [self.as_read.file, self.view.get("flags"), self.origin.get("upload")])]
 
 
 class Catalog:
@@ -135,6 +140,7 @@ class Catalog:
     def withdraw(self, transaction: Transaction, name: str) -> None:
         transaction.execute("DELETE FROM tables WHERE key = ?", [name.lower()])
         transaction.execute("DELETE FROM versions WHERE key = ?", [name.lower()])
+        transaction.execute("DELETE FROM corrections WHERE key = ?", [name.lower()])
         transaction.use_files(name.lower(), [])
 
 

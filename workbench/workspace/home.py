@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.core.clock import Clock
-from workbench.core.errors import RuleError, WorkspaceError
+from workbench.core.errors import ConflictError, RuleError, WorkspaceError
 from workbench.core.kinds import Texts
 from workbench.core.table import GivenTables
 from workbench.rules.check import run_rules
@@ -23,7 +23,7 @@ from workbench.rules.rule_csv import rule_sql
 from workbench.sources.options import ReadOptions
 from workbench.sources.read import read, read_cells, read_with
 from workbench.sources.table import Table
-from workbench.workspace import changes, importing, profiles, views
+from workbench.workspace import changes, corrections, importing, profiles, views
 from workbench.workspace.catalog import Catalog, Entry
 from workbench.workspace.names import checked_table_name, checked_workflow_name, system_user
 from workbench.workspace.rulebook import Rulebook
@@ -32,6 +32,10 @@ from workbench.workspace.store import FILE, Store
 if TYPE_CHECKING:
     from workbench.profiling.profile import Profile
     from workbench.profiling.suggestions import Suggestions
+    from workbench.server.notebook import NotebookApp
+    from workbench.sources.edits import Change
+    from workbench.workspace.corrections import Correction
+    from workbench.workspace.review import Review
 
 
 def default_folder() -> Path:
@@ -109,6 +113,26 @@ class Workspace:
         added = self.rulebook.add(table, given, replacing=replace)
         importing.change_readings(self.catalog, table, given.read)
         return added
+
+    def ensure_rules(self, table: str, rules: Any) -> None:
+        """Adds those that the table does not have yet, so that a notebook's cell can be run again."""
+        given, own = load_rules(rules, table=table), self.rules(table)
+
+        def said(rule: Rule) -> dict[str, Any]:
+            return {key: value for key, value in rule.spec().items() if key not in ("id", "owner")}
+
+        if new := [rule for rule in given.rules if said(rule) not in map(said, own)]:
+            self.add_rules(table, dataclasses.replace(given, rules=new), replace=True)
+
+    def app(self, table: str = "", *, height: int = 720, proxy: str | bool | None = None) -> NotebookApp:
+        """The whole app, for a notebook's cell. It opens on `table`.
+
+        Under JupyterHub it goes through jupyter-server-proxy. For any other remote Jupyter, give `proxy`: True, or the
+        path that Jupyter is served under.
+        """
+        from workbench.server.notebook import NotebookApp
+
+        return NotebookApp(self, table, height=height, proxy=proxy)
 
     def cannot_run(self, table: str) -> list[Outcome]:
         """The table's rules that are wrong for it as it stands, found without reading its rows."""
@@ -196,6 +220,52 @@ class Workspace:
         return suggest_with(table, GivenTables(others)).without(
             [] if every else self.rulebook.applying(table.name).rules
         )
+
+    def review(self, changes: Any, table: str = "", *, stored: bool = False) -> Review:
+        """What some corrections would change, before any is made. `correct` then makes them.
+
+        `changes` is the path of an exported workbook that has come back, or maps (row, column) to a cell's new text.
+        Rows count from 1. A workbook knows its table, unless it was exported from a file or under another name.
+        """
+        from workbench.workspace.review import Review, table_for, typed_changes
+
+        returned = None
+        if not isinstance(changes, Mapping):
+            from workbench.reports.returned import Returned
+
+            returned = Returned(Path(changes).expanduser())
+        name = table_for(self.catalog, table, returned.export.table if returned else "")
+        now = self.table(name) if stored else self.current(name)
+        found, notes = returned.changes(now) if returned else (typed_changes(now, changes), [])
+        check = partial(self.check, stored=True, clock=Clock())
+        return Review(now, found, notes, returned.name if returned else "typed in", check)
+
+    def correct(self, review: Review, *, conflicts: str = "", only: Iterable[Change] | None = None) -> Table:
+        """Makes a new version of the table, and never touches its source. It can be undone.
+
+        If there are `conflicts`, say whether to `keep` the table's cells or `take` the new ones. Or choose `only` some.
+        """
+        chosen = review.chosen(conflicts) if only is None else list(only)
+        entry = self.catalog.entry(review.table.name)
+        if entry.version != review.table.version:
+            raise ConflictError(f"{entry.name} has changed since this review, so nothing was saved. Review it again.")
+        if not chosen:
+            return review.table
+        as_read, key = self.catalog.table(entry.as_read), self.rulebook.read(entry.name).declared.key
+        number = len(corrections.batches(self.catalog, entry.name)) + 1
+        batch = corrections.new_batch(number, as_read, key, review.as_stored(chosen), review.source, self.user)
+        return importing.store(self.catalog, entry.name, as_read, over=entry, batch=batch)
+
+    def corrections(self, table: str) -> list[Correction]:
+        """Every correction of a table, oldest first, with whether it applies to the table as it is stored now."""
+        entry = self.catalog.entry(table)
+        return corrections.replayed(self.catalog.table(entry.as_read), corrections.batches(self.catalog, entry.name))
+
+    def undo_corrections(self, table: str, batch: int | None = None) -> Table:
+        """Takes back one batch, by default the latest. That too makes a new version, and is recorded."""
+        entry = self.catalog.entry(table)
+        undone = corrections.undone(corrections.batches(self.catalog, entry.name), batch, entry.name, self.user)
+        return importing.store(self.catalog, entry.name, self.catalog.table(entry.as_read), over=entry, batch=undone)
 
     def try_rule(self, table: str, rule: Rule, clock: Clock) -> Result:
         """What a rule that is being written would give on the stored table."""

@@ -20,6 +20,7 @@ from workbench.sources.options import ReadOptions
 from workbench.sources.propose import settle
 from workbench.sources.read import is_url, read_cells, read_with, readings_of, source_stamp
 from workbench.sources.table import Table
+from workbench.workspace import corrections
 from workbench.workspace.catalog import Catalog, Entry, entry_for, write_table
 
 
@@ -70,16 +71,26 @@ def store(
     over: Entry | None = None,
     upload: Path | None = None,
     finish: Callable[[], Table] | None = None,
+    batch: corrections.Batch | None = None,
 ) -> Table:
-    """Publishes a new version. Given `over`, only if that is still the current one."""
+    """Publishes a new version: the table as it was read, with its corrections. `batch` is a new or a changed one.
+
+    Given `over`, that must still be the current version.
+    """
     suffix = re.sub(r"[^\w.]", "", "".join(upload.suffixes[-2:]).removeprefix(".upload"))[-20:] if upload else ""
     storage = table.storage
-    in_place = over is not None and isinstance(storage, ParquetFile) and storage.path == catalog.folder / over.file
-    with catalog.new_file(".parquet") as path, catalog.new_file(f".upload{suffix}") as copy:
+    in_place = (
+        over is not None and isinstance(storage, ParquetFile) and storage.path == catalog.folder / over.as_read.file
+    )
+    with (
+        catalog.new_file(".parquet") as path,
+        catalog.new_file(".parquet") as corrected,
+        catalog.new_file(f".upload{suffix}") as copy,
+    ):
         with ThreadPoolExecutor(1) as pool:
             finishing = pool.submit(copy_context().run, finish or (lambda: table))
             storage = storage if in_place else write_table(table, path).storage
-        entry = entry_for(name, replace(finishing.result(), storage=storage))
+        entry = entry_for(name, table := replace(finishing.result(), storage=storage))
         if upload:  # a dropped file has no path to go back to, so a copy is kept for reading it another way
             shutil.copyfile(upload, copy)
             flush_to_disk(copy)
@@ -93,14 +104,20 @@ def store(
             )
         elif over and "upload" in over.origin:
             entry.origin.update(source="", stamp="", upload=over.origin["upload"], file_name=over.origin["file_name"])
+        known = corrections.batches(catalog, name)
+        wanted = list(({old.number: old for old in known} | ({batch.number: batch} if batch else {})).values())
+        entry = corrections.with_corrections(entry, table, wanted, corrected)
         with catalog.store.transaction() as transaction:
             current = catalog.find(name, transaction)
             if current and current.view:
                 raise WorkspaceError(f"{current.name} is a materialized view. Import under another name, or remove it.")
-            if over and (current is None or current.version != over.version):
+            replaced = over and (current is None or current.version != over.version)
+            if replaced or corrections.batches(catalog, name) != known:
                 raise ConflictError(f"Somebody else has changed {name} meanwhile, so nothing was saved. Try again.")
             if current and over and in_place:
-                entry = replace(entry, stored_at=over.stored_at)
+                entry = replace(entry, stored_at=over.stored_at, origin=entry.origin | {"changed_at": entry.stored_at})
+            if batch:
+                corrections.record(transaction, name, batch)
             catalog.publish(transaction, entry := replace(entry, name=current.name if current else name))
     return catalog.table(entry)
 
@@ -133,10 +150,10 @@ def original(catalog: Catalog, entry: Entry) -> str:
 
 def change_readings(catalog: Catalog, name: str, options: ReadOptions) -> Table:
     entry = catalog.entry(name)
-    table = catalog.table(entry)
+    table = catalog.table(entry.as_read)
     merged = table.origin.options.updated(options)
     if merged == table.origin.options:
-        return table
+        return catalog.table(entry)
     if entry.view:
         raise WorkspaceError(f"{entry.name} is a view, so it is read as its base table is. Change the settings there.")
     if merged.layout == table.origin.options.layout:

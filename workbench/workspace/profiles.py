@@ -34,7 +34,10 @@ def _entries(catalog: Catalog, name: str) -> list[Entry]:
 
 
 def versions(catalog: Catalog, name: str) -> list[Version]:
-    return [Version(entry.version[:8], entry.stored_at, entry.rows) for entry in _entries(catalog, name)]
+    return [
+        Version(entry.version[:8], entry.origin.get("changed_at", entry.stored_at), entry.rows)
+        for entry in _entries(catalog, name)
+    ]
 
 
 def of_version(catalog: Catalog, name: str, version: str) -> Profile:

@@ -28,6 +28,7 @@ _FORMATS = (
         "CREATE INDEX versions_by_table ON versions (key)",
         "INSERT INTO versions SELECT version, key, entry, NULL FROM tables",
     ),
+    ("CREATE TABLE corrections (key TEXT NOT NULL, number INTEGER NOT NULL, batch TEXT, PRIMARY KEY (key, number))",),
 )
 FORMAT = len(_FORMATS)
 

@@ -26,7 +26,7 @@ def order_of_dates(study: Study) -> Iterator[Proposal]:
             if first.type != "date" and np.isnan(b).sum() > np.isnan(sizes[second.name]).sum():
                 continue
         lag = (b - a)[~np.isnan(b - a)]
-        if len(lag) >= 15 and np.mean(lag < 0) <= FEW * 0.8 and np.mean(lag > 0) > 2 * FEW:
+        if len(lag) >= 15 and np.mean(lag < 0) <= min(FEW * 0.8, np.mean(lag > 0) / 4) and np.sum(lag > 0) >= 10:
             later[first.name, second.name] = float(np.median(lag))
     # Each date is set against the one that it follows most closely. The others follow from that.
     for found in dated:

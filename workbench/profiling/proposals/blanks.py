@@ -11,31 +11,40 @@ from workbench.profiling.proposals.study import FEW, Proposal, Study
 from workbench.rules.limits import name_of
 from workbench.sparksql.parse import quote_text
 
+MISSING = 0.065
+"""With more of its cells missing, a column is taken to be optional."""
+
 
 def completeness(study: Study) -> Iterator[Proposal]:
+    assert study.profile.whole is not None
+    # Blanks that come together in many rows have a reason, such as a form's optional part.
+    together = {
+        name for names, rows in study.profile.whole.blank_together if rows > study.table.rows / 100 for name in names
+    }
     for found in study.columns:
         accepted = dict(study.accepted(found))
         words = [text for text, _ in found.placeholder_values if text not in accepted]
-        if found.missing - sum(accepted.values()) < FEW * found.rows and not (accepted and found.type != "text"):
-            if sum(accepted.values()) < found.rows / 2:
+        missing = found.missing - sum(rows for text, rows in found.placeholder_values if text in accepted)
+        if missing > FEW / 10 * found.rows and not accepted and (explained := list(_in_some_rows(study, found))):
+            yield from explained
+        elif missing <= max(MISSING * found.rows, found.rows >= 20) and found.name not in together:
+            if sum(accepted.values()) < found.rows / 2 and (found.type == "text" or missing == found.missing):
                 spec = {"kind": "not_blank", "column": found.name} | (
                     {"placeholders": False, "words": words} if accepted else {}
                 )
-                yield Proposal(spec, "The column is nearly always filled.", 0.8 - 3 * found.missing / found.rows)
+                yield Proposal(spec, "The column is nearly always filled.", 0.8 - 3 * missing / found.rows)
             continue
         if words and found.type == "text":
             spec = {"kind": "in_list", "column": found.name, "values": words, "forbidden": True}
-            reason = f"The column is optional, but {listing(list(map(quoted, words)), most=3)} would pass for a value."
-            yield Proposal(spec | {"category": "Completeness"}, reason, 0.65, most=1, spare=True)
-        if not accepted:
-            yield from _in_some_rows(study, found)
+            reason = f"The column may be blank, but {listing(list(map(quoted, words)), most=3)} would pass for a value."
+            yield Proposal(spec | {"category": "Completeness"}, reason, 0.65, most=0.5, spare=True)
 
 
 def _in_some_rows(study: Study, found: ColumnProfile) -> Iterator[Proposal]:
     """Where another column's value says whether this one is filled, as a status does for a date of shipping."""
     missing, best = study.codes(found.name) < 0, None
     for other in study.of_type("text", "boolean"):
-        if other is found or not 1 < len(other.most_common) <= 30:
+        if other is found or sum(rows for _, rows in other.most_common[:30]) < (1 - FEW) * other.rows:
             continue
         codes = study.codes(other.name) + 1
         rows, blank = np.bincount(codes)[1:], np.bincount(codes, missing)[1:]

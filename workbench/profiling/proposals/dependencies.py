@@ -81,7 +81,7 @@ def _links(study: Study, columns: list[ColumnProfile]) -> dict[str, list[_Link]]
         surprises = judged * (1 - (np.maximum(chance, by_chance) if by.missing else chance))
         agreement = 1 - (judged - ((first == second) & (first >= 0)).sum(axis=0)) / np.maximum(surprises, 1e-9)
         for other in np.flatnonzero((surprises >= 12) & (agreement >= 0.25)).tolist():
-            if other != n:
+            if other != n and not {by.type, columns[other].type} <= {"date", "timestamp"}:  # often just the same day
                 links[columns[other].name].append(_Link(by, float(agreement[other])))
     return links
 

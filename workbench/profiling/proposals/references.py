@@ -1,10 +1,12 @@
 """Columns that point at the key of another table."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from workbench.core.table import Column, TableData
 from workbench.profiling.columns import profile_column
 from workbench.profiling.facts import ColumnProfile
+from workbench.profiling.findings import is_nearly_a_key
 from workbench.profiling.meanings import words_in
 from workbench.profiling.proposals.study import FEW, Proposal, Study
 from workbench.profiling.tally import CELL, Tally
@@ -13,12 +15,15 @@ from workbench.sparksql.parse import quote_text
 SEARCHED_ROWS = 200_000
 """In a larger table, a key is found only by its name."""
 
+_UPWARDS = {"parent", "manager", "supervisor", "boss", "previous", "predecessor", "reports"}
+"""A column with such a word in its name points at another row of its own table."""
+
 
 def references(study: Study) -> Iterator[Proposal]:
     for found in study.of_type("integer", "text"):
         for name, key, named in _targets(study, found):
             spec = study.about(found, "exists", table=name, keys=[key] * (key.lower() != found.name.lower()))
-            reason = f"Nearly all of its values are in {key}, a key of {name}."
+            reason = f"Nearly all of its values are in {key}, a key of {'this table' if name == 'this' else name}."
             yield Proposal(spec, reason, 0.9 if named else 0.7, 2 * FEW if named else FEW)
             break
 
@@ -35,8 +40,11 @@ def _targets(study: Study, found: ColumnProfile) -> Iterator[tuple[str, str, boo
         for name in study.others.names()
         if (other := study.others.find(name)) is not None
         # One with much the same columns is a copy, or the next month's.
-        and len(ours & {name.lower() for name in other.names}) <= max(len(ours) / 2, 1)
+        and len(ours ^ {name.lower() for name in other.names}) > len(ours) / 3
     ]
+    if found.semantic == "id" and _UPWARDS.intersection(words_in(found.name)):
+        own = (c for c in study.columns if c is not found and c.type == found.type and is_nearly_a_key(c))
+        yield from (("this", key.name, True) for key in islice(own, 1))
     for by_name in (True, False):
         for name, other in others:
             for column in other.columns:

@@ -52,24 +52,31 @@ class Study:
 
     @cached_property
     def _word_for_blank(self) -> str:
-        """Some programs write every blank as a word. Then several columns have it, and no cell is truly blank."""
-        uses = Counter(text for found in self.columns for text, _ in self._stand_ins(found))
-        word, columns = next(iter(uses.most_common(1)), ("", 0))
-        return word if columns > 1 and not any(found.blank for found in self.profile) else ""
+        """Some programs write every blank as a word: several columns are full of it, or have it and no true blank."""
+        uses = [(text, rows > FEW * found.rows) for found in self.columns for text, rows in self._stand_ins(found)]
+        bare = not any(found.blank for found in self.profile)
+        word, columns = next(iter(Counter(text for text, much in uses if much or bare).most_common(1)), ("", 0))
+        return word if columns > 1 else ""
 
     def accepted(self, found: ColumnProfile) -> list[Counted]:
-        """Placeholders that are no fault: the file's word for blank in an optional column, or an answer, as None is."""
-        choices = (
-            found.type == "text"
-            and not found.semantic
-            and sum(n for _, n in found.most_common) > (1 - FEW) * found.filled
-        )
-        return [
-            (text, rows)
-            for text, rows in self._stand_ins(found)
-            if (text == self._word_for_blank and rows > FEW * found.rows)
-            or (choices and text.strip().lower() in _ANSWERS and rows > FEW / 2 * found.rows)
+        """Placeholders and unreadable cells that are no fault.
+
+        They are how an optional column writes a blank; an answer, as None can be; or its own notation, such as <5.
+        """
+        stand_ins, is_text = dict(self._stand_ins(found)), found.type == "text"
+        common = {text for text, rows in stand_ins.items() if rows > FEW * found.rows}
+        fine = {text for text in common if text == self._word_for_blank or (is_text and not found.blank)}
+        if is_text and not found.semantic and sum(rows for _, rows in found.most_common) > (1 - FEW) * found.filled:
+            answers = {text: rows / found.rows for text, rows in stand_ins.items() if text.strip().lower() in _ANSWERS}
+            # Where there are several sorts of placeholder, none is likely to be meant as an answer.
+            if max(answers.values(), default=0) > (FEW / 5 if answers.keys() == stand_ins.keys() else FEW / 2):
+                fine |= {text for text, share in answers.items() if share > FEW / 10}
+        notation = [
+            pair for pair in found.unreadable_values if pair[0] not in stand_ins and pair[1] > FEW / 2 * found.filled
         ]
+        return [pair for pair in stand_ins.items() if pair[0] in fine] + notation * (
+            found.unreadable < 0.6 * found.filled
+        )
 
     def about(self, found: ColumnProfile, kind: str, /, *others: ColumnProfile, **settings: Any) -> dict[str, Any]:
         """A rule on a column. It passes over accepted placeholders, and rows where the `others` have no value."""

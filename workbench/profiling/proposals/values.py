@@ -24,7 +24,7 @@ def formats(study: Study) -> Iterator[Proposal]:
     for found in study.columns:
         if found.misfits is not None and found.misfits <= 2 * FEW * found.filled:
             spec = study.about(found, "format", format=found.semantic)
-            yield Proposal(spec, f"Most cells are {FORMATS[found.semantic].meaning}.", 0.9, most=1)
+            yield Proposal(spec, f"Most cells are {FORMATS[found.semantic].meaning}.", 0.9, most=3 * FEW)
 
 
 def lists(study: Study) -> Iterator[Proposal]:
@@ -42,7 +42,11 @@ def lists(study: Study) -> Iterator[Proposal]:
             left_out = [quoted(text) for text, _ in values if text in strays]
             reason = f"{counted(len(allowed), 'value comes', 'values come')} again and again."
             reason += f" Left out as misspelt or rare: {listing(left_out, most=3)}." * bool(left_out)
-            spec = {"kind": "in_list", "column": found.name, "values": sorted(text for text, _ in allowed)}
+            spec: dict[str, object] = {
+                "kind": "in_list",
+                "column": found.name,
+                "values": sorted(text for text, _ in allowed),
+            }
             spare = len(allowed) > SHORT_LIST or found.missing == found.rows or found.semantic == "id"
             yield Proposal(spec, reason, 0.85 if len(allowed) > 1 or left_out else 0.3, most=0.5, spare=spare)
         # Of two spellings that are about as rare as each other, nothing says which is right.
@@ -68,12 +72,15 @@ def _values(study: Study, found: ColumnProfile) -> list[Counted]:
 def _usual(values: list[Counted]) -> list[Counted]:
     """Those above a steep drop to a few strays, or all if none is rare. Where they only thin out, there is no list."""
     total = sum(rows for _, rows in values)
+    wordless = {text: rows for text, rows in values if not any(map(str.isalpha, text))}
+    if sum(wordless.values()) <= FEW / 3 * total:  # a 4 among Agree and Disagree
+        values = [pair for pair in values if pair[0] not in wordless]
     for cut in range(1, len(values)):
-        (_, above), (_, below) = values[cut - 1 : cut + 1]
-        if below * 5 <= above and below <= max(1, total / 100):
+        top, above, below = values[0][1], values[cut - 1][1], values[cut][1]
+        # A value that comes back is most likely meant, unless the others are all about as common and it is far behind.
+        recurs = below > min(max(total / 500, 2), 10)
+        if below <= max(1, total / 100) and above / below >= (max(20, 5 * top / above) if recurs else 5):
             strays = [rows for _, rows in values[cut:]]
-            # Many values that each come back are a long tail, and no mistakes.
-            recurring = sum(rows for rows in strays if rows > 2)
-            if sum(strays) <= FEW * total and recurring <= FEW / 4 * total:
+            if sum(strays) <= FEW * total and sum(rows for rows in strays if rows > 2) <= FEW / 4 * total:
                 return values[:cut]
     return values if values and values[-1][1] >= 3 else []

@@ -57,8 +57,12 @@ def _letter_case(study: Study, found: ColumnProfile, texts: Counter[str]) -> Ite
         others = Counter({text: rows for text, rows in cased if not fits(text)})
         # Names such as "Bank of Spain" and "IBM" are right as they are.
         slips = sum(rows for text, rows in others.items() if text.islower() or (text.isupper() and len(text) > 5))
+        # One that is always written its own way, such as Netflix.com, is meant so.
+        twins = {text.lower() for text, _ in cased if fits(text)}
+        meant = sum(rows for text, rows in others.items() if rows >= 3 and text.lower() not in twins)
         if (
-            total > texts.total() / 2
+            meant <= others.total() / 2
+            and total > texts.total() / 2
             and others.total() <= FEW * total
             and (case != "title" or slips >= 0.8 * others.total())
         ):
@@ -125,7 +129,7 @@ def _pattern(study: Study, found: ColumnProfile, texts: Counter[str], *, spare: 
             if len(text) <= 60:
                 runs = splitter.findall(text)
                 layouts[tuple(_kind_of(run, bool(mixed)) for run in runs)] += [runs] * rows
-        common = [cells for cells in layouts.values() if len(cells) >= 1.2 * FEW * texts.total()]
+        common = [cells for cells in layouts.values() if len(cells) >= max(0.7 * FEW * texts.total(), 4)]
         if not common or len(common) > 3 or sum(map(len, common)) < (1 - FEW) * texts.total():
             continue
         patterns = [[_run_pattern(Counter(runs)) for runs in zip(*cells, strict=True)] for cells in common]
@@ -134,10 +138,16 @@ def _pattern(study: Study, found: ColumnProfile, texts: Counter[str], *, spare: 
         if free_words > (digits and not mixed) or not (digits or mixed or len(common[0][0]) == 1):
             return
         whole = "|".join(sorted({"".join(parts) for parts in patterns}))
-        example = max(("".join(cells[0]) for cells in common), key=texts.__getitem__)
+        example = _typical(max(common, key=len))
         spec = study.about(found, "pattern", pattern=whole)
         yield Proposal(spec, f"Nearly all cells are written like {quoted(example)}.", 0.75, 1.5 * FEW, spare=spare)
         return
+
+
+def _typical(cells: list[list[str]]) -> str:
+    """One whose runs are as long as most, and so fits the pattern."""
+    lengths = Counter(tuple(map(len, runs)) for runs in cells).most_common(1)[0][0]
+    return Counter("".join(runs) for runs in cells if tuple(map(len, runs)) == lengths).most_common(1)[0][0]
 
 
 def _run_pattern(runs: Counter[str]) -> str:

@@ -11,9 +11,11 @@ export function render({model}) {
   const pager = h(".pager")
   const card = h(".card", {popover: "manual", role: "dialog", "aria-label": "About this cell"})
   const menu = h(".menu", {popover: "auto", role: "dialog", "aria-label": "Column"})
-  const root = h(".grid", {}, scroller, pager, card, menu)
+  const editor = cellEditor()
+  const root = h(".grid", {}, scroller, pager, card, menu, editor.element)
   let data, widths = [], first = 0, last = 0, timer, cardCell
   let glances = JSON.parse(model.glances)
+  let typed = JSON.parse(model.typed)
   let active = {row: 0, column: -1}
 
   function send(message) {
@@ -30,6 +32,10 @@ export function render({model}) {
   const position = (cell) => ({row: Number(cell.dataset.row), column: Number(cell.dataset.column)})
   const pinned = () => gutterWidth() + (data.flags ? FLAGS_WIDTH : 0)
   const gutterWidth = () => 16 + 7 * count(data.table_rows).length
+  const placeOf = (row, column) => `${data.rows[row] + 1},${data.columns[column].name}`
+  const isTyped = (row, column) => placeOf(row, column) in (typed.cells ?? {})
+  const textAt = (row, column) => (isTyped(row, column) ? typed.cells[placeOf(row, column)] : data.cells[column][row])
+  const canEdit = (row, column) => data.columns[column]?.editable && [...(data.cells[column][row] ?? "")].length <= data.longest
   const leftOf = (column) => widths.slice(0, column).reduce((a, b) => a + b, 0)
 
   function load() {
@@ -108,6 +114,10 @@ export function render({model}) {
   }
 
   function dataCell(row, column) {
+    if (isTyped(row, column)) {
+      return h(`td.typed${data.columns[column].numeric ? ".number" : ""}`, {tabindex: -1, "data-row": row, "data-column": column},
+        icon("edit"), shown(textAt(row, column)))
+    }
     const severity = worst(marking(row, column))
     const content = shown(data.cells[column][row])
     return h(`td${data.columns[column].numeric ? ".number" : ""}${severity ? `.bad.${severity}` : ""}`,
@@ -153,13 +163,15 @@ export function render({model}) {
 
   function openCard(cell) {
     closeCard()
-    if (!cell?.isConnected || menu.matches(":popover-open")) return
+    if (!cell?.isConnected || menu.matches(":popover-open") || editor.isOpen()) return
     const {row, column} = position(cell)
     const sections = marking(row, column).map((rule) => reason(rule, send))
     if (data.junk.has(`${row},${column}`)) {
       sections.push(h("section.soft", {}, `This cannot be read as ${data.columns[column].type}. It is kept as typed.`))
     }
     if (column >= 0 && cell.scrollWidth > cell.clientWidth) sections.push(h("section.whole", {}, shown(data.cells[column][row])))
+    if (column >= 0 && isTyped(row, column)) sections.unshift(h("section.whole", {}, "Not saved yet. The table has: ", shown(data.cells[column][row])))
+    else if (sections.length > 0 && canEdit(row, column)) sections.push(h("section.soft.hint", {}, "Double-click or press F2 to correct it"))
     if (sections.length === 0) return
     card.replaceChildren(...sections)
     card.showPopover()
@@ -185,8 +197,33 @@ export function render({model}) {
     cellAt(active).focus()
   }
 
+  // `first` is what typing over the cell has started with.
+  function edit(row, column, first) {
+    if (!canEdit(row, column)) return
+    const [place, stored] = [placeOf(row, column), data.cells[column][row]]
+    const message = {action: "type", version: data.version, row: data.rows[row] + 1, column: data.columns[column].name}
+    closeCard()
+    editor.open(cellAt({row, column}), textAt(row, column), first, (text, step) => {
+      if (text !== undefined) {
+        typed.cells = {...typed.cells, [place]: text}
+        if (text === stored) delete typed.cells[place]
+        model.send_msg({...message, text, same: text === stored})
+        draw()
+      }
+      if (step) moveTo(row + step[0], column + step[1])
+    })
+  }
+
+  body.addEventListener("dblclick", ({target}) => {
+    const cell = target.closest("[data-row]")
+    if (cell) edit(position(cell).row, position(cell).column)
+  })
   body.addEventListener("keydown", (event) => {
     const {row, column} = active
+    if (event.key.length === 1 && event.key !== " " && !event.ctrlKey && !event.metaKey && canEdit(row, column)) {
+      event.preventDefault()
+      return edit(row, column, event.key)
+    }
     const page = data.start / data.size + 1
     const act = {
       ArrowUp: () => moveTo(row - 1, column), ArrowDown: () => moveTo(row + 1, column),
@@ -194,6 +231,7 @@ export function render({model}) {
       Home: () => moveTo(row, -1), End: () => moveTo(row, Infinity),
       PageUp: () => turn(page - 1), PageDown: () => turn(page + 1),
       Enter: () => card.querySelector("button")?.focus(), Escape: closeCard,
+      F2: () => edit(row, column), Delete: () => edit(row, column, ""), Backspace: () => edit(row, column, ""),
     }[event.key]
     if (act) {
       event.preventDefault()
@@ -229,6 +267,13 @@ export function render({model}) {
   scroller.addEventListener("scroll", follow)
   new ResizeObserver(follow).observe(scroller)
   model.on("page", load)
+  model.on("typed", () => {
+    typed = JSON.parse(model.typed)
+    if (data?.columns) draw()
+  })
+  const warn = (event) => typed.unsaved && event.preventDefault()
+  addEventListener("beforeunload", warn)
+  model.on("remove", () => removeEventListener("beforeunload", warn))
   model.on("glances", () => {
     glances = JSON.parse(model.glances)
     if (data?.columns) drawHead()

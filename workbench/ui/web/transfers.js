@@ -4,7 +4,7 @@ const PIECE = 4_000_000
 
 export function render({model}) {
   const input = h("input", {type: "file", hidden: ""})
-  const veil = h(".veil", {popover: "manual"}, "Drop the file to add it")
+  const veil = h(".veil", {popover: "manual"}, "Drop a file to add it, or an exported workbook to take its corrections")
   let file, received = []
 
   function start(chosen) {
@@ -38,7 +38,7 @@ export function render({model}) {
     input.value = ""
   })
   const listening = new AbortController()
-  const listen = (name, handler) => window.addEventListener(name, handler, {signal: listening.signal})
+  const listen = (name, handler) => window.addEventListener(name, (event) => model.anywhere && handler(event), {signal: listening.signal})
   const withFiles = (handler) => (event) => {
     if (!event.dataTransfer.types.includes("Files")) return
     event.preventDefault()

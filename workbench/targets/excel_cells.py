@@ -1,0 +1,70 @@
+"""A table's cells as Excel holds them."""
+
+from workbench.core.table import Column
+from workbench.core.types import BOOLEAN, DOUBLE, STRING, TIMESTAMP
+from workbench.engines import duck
+from workbench.sources.table import Table, typed_text
+from workbench.sparksql.scan import Scan
+from workbench.sparksql.tree import Sql, clause, expr, holds, is_null, plain_cast, when
+
+Cell = str | float | bool | None
+"""A date is its number of days, as in Excel."""
+CELL_CHARACTERS = 32_767
+CUT = "…(cut)"
+DAY_OF_1970, MILLISECONDS_A_DAY = 25_569, 86_400_000
+
+
+def number_format(column: Column) -> str:
+    """Text is marked as text, so that 00501 stays so when it is typed anew."""
+    if column.undecided or not (column.type.is_number or column.type.is_temporal):
+        return "General" if column.type == BOOLEAN else "@"
+    if column.type.is_temporal:
+        return "yyyy-mm-dd" if column.label == "date" else "yyyy-mm-dd hh:mm:ss"
+    if column.label == "integer":
+        return "0"  # General would show 123456789012 as 1.23E+11
+    return "0." + "0" * column.type.scale if 0 < column.type.scale <= 6 else "General"
+
+
+def excel_cells(piece: Table) -> list[list[Cell]]:
+    """Column by column. What Excel cannot hold exactly is text, as it was typed."""
+    scan, selected = Scan(piece), []
+    for column in piece.columns:
+        real, text = _real(scan, column), typed_text(scan, column)
+        selected += [Sql("NULL"), text] if real is None else [real, when(is_null(real), text)]
+    data, columns = duck.fetch(scan.select(selected)).columns, []
+    for reals, texts in zip(data[::2], data[1::2], strict=True):
+        if len(piece) in (reals.null_count, texts.null_count):
+            columns.append((reals if texts.null_count == len(piece) else texts).to_pylist())
+        else:
+            columns.append([t if r is None else r for r, t in zip(reals.to_pylist(), texts.to_pylist(), strict=True)])
+    return columns
+
+
+def _real(scan: Scan, column: Column) -> Sql | None:
+    kind = column.type
+    if column.undecided or not (kind.is_number or kind.is_temporal or kind == BOOLEAN):
+        return None
+    value = scan.cell(column).sql
+    if kind == BOOLEAN:
+        return value
+    if kind.is_temporal:  # Excel has no time zones, no days before 1900, and nothing finer than milliseconds
+        moment = plain_cast(value, TIMESTAMP)
+        days = expr(DOUBLE, f"epoch_ms({{}}) / {MILLISECONDS_A_DAY} + {DAY_OF_1970}", moment)
+        return when(holds("CAST({} AS DATE) BETWEEN '1900-03-01' AND '9999-12-31'", value), days)
+    # By way of its text, since a float's 0.1 is not a double's.
+    text = plain_cast(value, STRING)
+    number = value if kind == DOUBLE else plain_cast(text, DOUBLE)
+    if kind.is_floating:
+        return when(
+            holds("abs({0}) < 1e307 AND (abs({0}) > 1e-307 OR {0} = 0)", number), expr(DOUBLE, "{} + 0", number)
+        )
+    digits = holds("strlen({0}) <= 15 OR length(trim(regexp_replace({0}, '[.-]', '', 'g'), '0')) <= 15", text)
+    return when(holds("abs({}) < 1e15 AND {}", number, digits), number)
+
+
+def has_finer_times(table: Table, column: Column) -> bool:
+    if column.label != "timestamp" or column.undecided:
+        return False
+    scan = Scan(table)
+    finer = clause("WHERE nanosecond({}) % 1000000 <> 0 LIMIT 1", scan.cell(column).sql)
+    return bool(duck.fetch_rows(scan.select([Sql("1")], finer)))

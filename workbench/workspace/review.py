@@ -1,0 +1,168 @@
+"""Corrections that are yet to be accepted: each changed cell, and what it does to the violations."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from workbench.core.errors import ConflictError, WorkspaceError
+from workbench.core.words import counted, listing
+from workbench.rules.result import Result
+from workbench.sources.edits import Change, can_edit, edits_of, with_edits
+from workbench.sources.table import Table
+from workbench.workspace.catalog import Catalog
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The IDs of the rules that each row (from 1) would stop failing, and start to fail. Row 0 is the whole table."""
+
+    cleared: dict[int, list[str]] = field(default_factory=dict)
+    created: dict[int, list[str]] = field(default_factory=dict)
+    not_run: tuple[str, ...] = ()
+    """Rules that could not run before or after, and so are not counted."""
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return sum(map(len, self.cleared.values())), sum(map(len, self.created.values()))
+
+    def __str__(self) -> str:
+        cleared, created = self.counts
+        left_out = f", not counting {listing(self.not_run)}, which could not run" * bool(self.not_run)
+        return f"{counted(cleared, 'violation')} cleared, {created:,} created{left_out}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Review:
+    table: Table
+    changes: list[Change]
+    notes: list[str]
+    """What else was done to a workbook, which cannot be taken over."""
+    source: str
+    _check: Callable[[Table], Result]
+    _last: dict[tuple[Change, ...], Table] = field(default_factory=dict)
+
+    @property
+    def conflicts(self) -> list[Change]:
+        return [change for change in self.changes if change.conflict]
+
+    @property
+    def cleared(self) -> int:
+        """How many violations the changes clear, leaving out the conflicts."""
+        return self._plain_effect.counts[0]
+
+    @property
+    def created(self) -> int:
+        return self._plain_effect.counts[1]
+
+    @cached_property
+    def _plain_effect(self) -> Effect:
+        return self.effect(self.chosen("keep"))
+
+    def chosen(self, conflicts: str) -> list[Change]:
+        if conflicts not in ("", "keep", "take"):
+            raise WorkspaceError(f"conflicts must be keep or take, not {conflicts}.")
+        if self.conflicts and not conflicts:
+            raise ConflictError(
+                f"{counted(len(self.conflicts), 'change is', 'changes are')} in conflict, so nothing was saved. "
+                "Set conflicts to keep, for the table's cells, or to take, for the new ones."
+            )
+        return [change for change in self.changes if change.row and (conflicts == "take" or not change.conflict)]
+
+    def _after(self, changes: Sequence[Change]) -> Table:
+        if (found := self._last.get(key := tuple(changes))) is None:
+            found = with_edits(self.table, edits_of(changes))
+            self._last.clear()
+            self._last[key] = found
+        return found
+
+    def effect(self, changes: Sequence[Change]) -> Effect:
+        """By checking the whole table with these changes made, so that a key's other row counts too."""
+        if not changes:
+            return Effect()
+        before, after = self._check(self.table), self._check(self._after(changes))
+        broken = dict.fromkeys(o.rule.id for o in (*before.outcomes, *after.outcomes) if not o.ran)
+        sides: list[dict[int, list[str]]] = [defaultdict(list), defaultdict(list)]
+        for found, (ours, theirs) in zip(sides, ((before, after), (after, before)), strict=True):
+            for name in (name for name in ours.failing_by_rule if name not in broken):
+                for row in ours.failing_by_rule[name] - theirs.failing_by_rule[name]:
+                    found[row + 1].append(name)
+                found[0] += [name] * max(_of_table(ours, name) - _of_table(theirs, name), 0)
+        return Effect(dict(sides[0]), dict(sides[1]), tuple(broken))
+
+    def as_stored(self, changes: Sequence[Change]) -> list[Change]:
+        """With each new cell as the table will show it: in a column of stored decimals, 13 becomes 13.00."""
+        if strangers := set(changes) - {change for change in self.changes if change.row}:
+            raise WorkspaceError(f"{strangers.pop()} is not a change that this review can make.")
+        rows = np.unique([(change.row or 0) - 1 for change in changes])
+        cells = self._after(changes).pick(rows).as_typed()
+        return [replace(c, new=cells[c.column][int(np.searchsorted(rows, (c.row or 0) - 1))].as_py()) for c in changes]
+
+    def to_dict(self) -> dict[str, Any]:
+        effect = self._plain_effect
+        changes = [
+            vars(c)
+            | {"row_clears": effect.cleared.get(c.row or -1, []), "row_creates": effect.created.get(c.row or -1, [])}
+            for c in self.changes
+        ]
+        counts = {"cleared": self.cleared, "created": self.created, "conflicts": len(self.conflicts)}
+        return {"table": self.table.name, **counts, "notes": self.notes, "changes": changes}
+
+    def summary(self) -> pd.DataFrame:
+        """Each changed cell, with the rules that its row would stop failing, and start to."""
+        import pandas as pd
+
+        columns = ["row", "column", "old", "new", "conflict", "row_clears", "row_creates"]
+        return pd.DataFrame(self.to_dict()["changes"], columns=columns, dtype=object)
+
+    def __repr__(self) -> str:
+        conflicts = f", {len(self.conflicts):,} in conflict" * bool(self.conflicts)
+        head = f"{counted(len(self.changes), 'changed cell')} in {self.table.name}{conflicts}: {self._plain_effect}."
+        return "\n".join([head, *(f"Note: {note}" for note in self.notes)])
+
+
+def _of_table(result: Result, rule: str) -> int:
+    """Its failures that are in no row."""
+    return sum(o.failed for o in result.outcomes_of(rule) if o.rule.level == "table" or (o.found and not o.marked))
+
+
+def table_for(catalog: Catalog, given: str, exported: str) -> str:
+    """A view is made from its table, so that is where a correction belongs."""
+    if not given and not (exported and catalog.find(exported)):
+        alike = [name for name in catalog.names() if name.partition(".")[2].lower() == exported.lower()]
+        if len(alike) != 1:
+            came = f": the workbook was exported from {exported}, which is no table here" * bool(exported)
+            raise WorkspaceError(f"Say which table to correct{came}.")
+        exported = alike[0]
+    entry = catalog.entry(given or exported)
+    while entry.view and exported and "table" in entry.view["base"]:
+        entry = catalog.entry(entry.view["base"]["table"])
+    if entry.view:
+        raise WorkspaceError(f"{entry.name} is a view. Correct the table that it is made from, and refresh it.")
+    return entry.name
+
+
+def typed_changes(table: Table, given: Mapping[Any, Any]) -> list[Change]:
+    wanted = {}
+    for place, value in given.items():
+        row, name = place if isinstance(place, tuple) and len(place) == 2 else (None, "")
+        if not isinstance(row, int | np.integer) or not 1 <= row <= table.rows:
+            raise WorkspaceError(f"{place} is no cell. Give (row, column), with a row from 1 to {table.rows:,}.")
+        if not can_edit(column := table.column(str(name))):
+            raise WorkspaceError(f"{column.name} holds values of the type {column.label}, which cannot be typed in.")
+        wanted[int(row), table.names.index(column.name)] = None if value is None or value == "" else str(value)
+    rows = np.unique([row - 1 for row, _ in wanted]).astype(np.int64)
+    cells = table.pick(rows).as_typed()
+    changes = (
+        Change(row, table.names[n], cells[n][int(np.searchsorted(rows, row - 1))].as_py(), new)
+        for (row, n), new in sorted(wanted.items(), key=lambda pair: pair[0])
+    )
+    return [change for change in changes if change.old != change.new]
