@@ -54,6 +54,40 @@ def test_values_that_only_thin_out_get_no_list():
     assert "town" not in suggested("in_list", town=lambda n: planted.skewed(random.Random(n), towns))
 
 
+def test_what_is_rare_but_meant_is_left_alone():
+    def of(*weighted):
+        return lambda n: [word for word, rows in weighted for _ in range(rows)][n * 37 % ROWS]
+
+    columns = {
+        "method": of(("GET", 160), ("POST", 34), ("HEAD", 3), ("PUT", 3)),
+        "cars": of(("One", 120), ("Two", 72), ("None", 8)),
+        "state": of(("Ohio", 98), ("New York", 96), ("District of Columbia", 6)),
+        "user": lambda n: "-" if n % 3 else f"u{n}",
+        "crp": lambda n: "<5" if n % 3 == 0 else 5 + n / 10,
+        "due": lambda n: date.today() + timedelta(n - ROWS + 5),
+    }
+    suggested("", **columns)
+    assert [s.rule.wording for s in wb.suggest("data.csv").details if s.flagged] == []
+
+
+def test_short_scales_percentages_and_stand_ins():
+    found = suggested(
+        "range",
+        stars=but(drawn(1, 1, 5), r1=0, r2=7),
+        percent=but(drawn(2, 20, 100), r3=104),
+        income=lambda n: -999 if n % 9 == 0 else drawn(3, 900, 9_000)(n),
+        born=lambda n: date(1900, 1, 1) if n % 12 == 0 else date(1950, 1, 1) + timedelta(n * 97),
+    )
+    assert {name: s.flagged for name, s in found.items()} == {"stars": 2, "percent": 1, "income": 23, "born": 17}
+
+
+def test_garbled_letters_and_a_reference_within_the_table():
+    note = but(lambda n: f"ÂME {planted.word(random.Random(n))} São Müller", r3="MÃ¼ller")
+    assert list(suggested("pattern", note=note)["note"].failing) == [3]
+    found = suggested("exists", staff_id=lambda n: n + 1, manager_id=but(lambda n: n // 9 + 1, r5=999))
+    assert (found["manager_id"].rule.table, list(found["manager_id"].failing)) == ("this", [5])
+
+
 def test_completeness_is_asked_of_nearly_filled_columns_and_where_another_column_calls_for_it():
     state, day = lambda n: ["sent", "open"][n % 2], but(lambda n: "" if n % 2 else f"2026-01-{n % 28 + 1:02}", r10="")
     found = suggested(
@@ -135,6 +169,7 @@ def test_a_decides_b_but_a_region_does_not_decide_its_largest_town():
     )
     assert "town" not in found
     assert (found["boss"].rule.by, list(found["boss"].failing)) == (["region"], [0])
+    assert str(found["boss"].examples[0]) == "row 1: boss “b3”, region “r0” (most have “b0”)"
 
 
 def test_references_by_name_and_by_values_but_never_to_any_counter():

@@ -86,7 +86,7 @@ def _about_column(found: ColumnProfile) -> Iterator[Finding]:
         yield from finding(62, "with_unit", found.with_unit, "has a % or a currency", "its other numbers have none")
     if found.type == "text":
         words = _such_as(found.placeholder_values)
-        weight = 65 if (found.placeholders or 0) < found.rows / 10 else 45
+        weight = 65 if (found.placeholders or 0) < found.rows / 30 else 45  # a common one may be an answer
         yield from finding(weight, "placeholders", found.placeholders, "has a placeholder for a value", words)
         yield from finding(60, "empty", found.empty, "is empty or only spaces")
     if found.misfits and found.misfits != found.unreadable:

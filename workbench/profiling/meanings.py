@@ -61,4 +61,6 @@ def is_id(found: ColumnProfile) -> bool:
         return False
     if isinstance(found.min, int) and isinstance(found.max, int):
         return found.max - found.min < 1.05 * found.distinct
-    return all(re.fullmatch(r"[\w./-]*\d[\w./-]*", code.strip()) for code in codes)
+    coded = all(re.fullmatch(r"[\w./-]*\d[\w./-]*", code.strip()) for code in codes)
+    one_shape = bool(found.shapes) and found.shapes[0][1] > 0.8 * found.filled
+    return coded and (one_shape or found.distinct >= 0.99 * found.filled)

@@ -105,13 +105,14 @@ def _far(ladder: Ladder, side: int) -> Counted | None:
         return _stand_in(ladder, side)
     reach, gaps = tail[:-1] - start, np.diff(tail)
     fence = tail[0] + 3 * width
-    if tail[0] > 0 and not ladder.unit:  # amounts grow by factors
+    if tail[0] >= 0 and not ladder.unit:  # amounts grow by factors
         fence = max(fence, tail[0] * (tail[0] / centre) ** 1.5) if centre > tail[0] / 1e6 else math.inf
     usual_gap = max(width / abs(core - near), bool(ladder.unit))
-    apart = (gaps > np.maximum(reach / 2, 2 * usual_gap)) | (tail[1:] > max(fence, tail[0] + 2 * usual_gap))
+    apart, fenced = gaps > np.maximum(reach / 2, 2 * usual_gap), tail[1:] > max(fence, tail[0] + 2 * usual_gap)
     # Many rows, such as the salaries among a person's payments, have to be much further off.
     rows_beyond = np.cumsum((ladder.counts[core + 1 :] if side > 0 else ladder.counts[:core][::-1])[::-1])[::-1]
-    apart &= (rows_beyond <= max(ladder.rows / 50, 2)) | (gaps > 10 * reach)
+    few = rows_beyond <= max(ladder.rows / 50, 2)
+    apart = apart & (few | (gaps > 10 * reach)) | fenced & few[fenced].all()
     if not apart.any():
         return _stand_in(ladder, side)
     last = int(apart.argmax())

@@ -144,7 +144,7 @@ def suggest_with(table: Table, others: Tables) -> Suggestions:
     for done, proposal in enumerate(proposals):
         rule = Rule(**proposal.spec)
         marked = rule.marked(table)
-        if rule.kind in ("pattern", "letter_case") and settled.intersection(marked):
+        if rule.category == "Conformity" and rule.kind != "clean_text" and settled.intersection(marked):
             continue  # a list of its values says it all
         checkpoint(f"Trying rule {done + 1} of {len(proposals)}", done / len(proposals))
         (outcome,) = evaluation.outcomes(rule)

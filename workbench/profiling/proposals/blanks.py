@@ -11,7 +11,7 @@ from workbench.profiling.proposals.study import FEW, Proposal, Study
 from workbench.rules.limits import name_of
 from workbench.sparksql.parse import quote_text
 
-MISSING = 0.065
+MISSING = 0.06
 """With more of its cells missing, a column is taken to be optional."""
 
 

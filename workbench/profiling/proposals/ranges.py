@@ -30,9 +30,9 @@ def ranges(study: Study) -> Iterator[Proposal]:
                 yield from _numbers(study, found, sizes)
             # Doubles pick up more places in any arithmetic.
             exact = found.type == "number" and study.table.column(found.name).type.is_decimal
-            if exact and found.distinct >= 20 and (most := places(sizes)) is not None and 0 < most <= 4:
+            if exact and found.distinct >= 20 and (most := places(sizes)) is not None and 0 < most <= 2:
                 spec = study.about(found, "decimal_places", max=most)
-                yield Proposal(spec, "The other numbers have no more.", 0.45, FEW / 2, spare=True)
+                yield Proposal(spec, "The other numbers have no more.", 0.45, FEW / 4, spare=True)
     for found in study.of_type("date", "timestamp"):
         if found.quantiles and not _AHEAD.intersection(words_in(found.name)):
             reason = "Its dates are of things that have happened."

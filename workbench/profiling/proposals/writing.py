@@ -14,6 +14,8 @@ from workbench.rules.kinds.text import STRAY
 
 # Digits and letters apart and, for codes that mix them freely, together.
 _RUNS = (re.compile(r"(?s)[0-9]+|[^\W\d_]+|."), re.compile(r"(?s)[^\W_]+|."))
+# UTF-8 that was read as Windows-1252, and the sign for a letter that was lost.
+_GARBLED = re.compile(r"[ÂÃ][\u00a1-\u00bf]|Ã[Ÿœ–„‰]|â€|\ufffd")
 _QUANTITY = re.compile(r"\s*-?\d[\d.,]*\s*([^\W\d_][^\d]*)")
 
 
@@ -23,6 +25,7 @@ def writing(study: Study) -> Iterator[Proposal]:
         if found.type == "text":
             texts = study.texts(found)
             yield from _stray_spaces(found)
+            yield from _garbled(study, found)
             if texts.total() >= 20 and found.misfits is None:
                 yield from _units(study, found, texts)
                 yield from _pattern(study, found, texts)
@@ -45,6 +48,13 @@ def _stray_spaces(found: ColumnProfile) -> Iterator[Proposal]:
     if any(getattr(found, fault) for fault in STRAY if checks[fault]):
         spec = {"kind": "clean_text", "column": found.name, **checks}
         yield Proposal(spec, "The other cells have none.", 0.8, most=0.5, spare=True)
+
+
+def _garbled(study: Study, found: ColumnProfile) -> Iterator[Proposal]:
+    if any(_GARBLED.search(text) for text in study.sample.texts(found.name) if text and not text.isascii()):
+        spec = {"kind": "pattern", "column": found.name, "pattern": _GARBLED.pattern, "match": "none"}
+        spec |= {"category": "Validity", "description": f"{found.name} has no garbled letters"}
+        yield Proposal(spec, "Some were saved in one encoding and read in another, as with Ã¼ for ü.", 0.85, most=0.6)
 
 
 def _letter_case(study: Study, found: ColumnProfile, texts: Counter[str]) -> Iterator[Proposal]:
@@ -137,6 +147,8 @@ def _pattern(study: Study, found: ColumnProfile, texts: Counter[str], *, spare: 
         digits = all(any(sign.isdigit() for sign in "".join(cells[0])) for cells in common)
         if free_words > (digits and not mixed) or not (digits or mixed or len(common[0][0]) == 1):
             return
+        if not digits and not all(part.startswith("[") for parts in patterns for part in parts):
+            return  # a few words are a matter for a list
         whole = "|".join(sorted({"".join(parts) for parts in patterns}))
         example = _typical(max(common, key=len))
         spec = study.about(found, "pattern", pattern=whole)
