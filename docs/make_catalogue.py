@@ -1,4 +1,4 @@
-"""Writes catalogue.md from the declarations of the kinds: `python docs/make_catalogue.py`."""
+"""Writes catalogue.md and steps.md from the declarations of the kinds: `python docs/make_catalogue.py`."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ import yaml
 
 import workbench as wb
 from workbench.core import kinds
+from workbench.flows import steps  # noqa: F401 (it registers the kinds)
+from workbench.flows.step import STEPS
 from workbench.rules.as_sql import conditions
 from workbench.rules.kinds.columns import ColumnRule
 from workbench.rules.rule import KINDS, Declared
@@ -18,6 +20,13 @@ INTRO = """# Catalogue of rules
 
 Each kind has a form in the app, writes its own description, and stands for the Spark SQL shown. The examples are for
 the sample orders. [Rules](rules.md) explains outcomes, thresholds, groups and targets.
+"""
+STEPS_INTRO = """# Catalogue of steps
+
+<!-- Written by make_catalogue.py from the kinds' declarations. -->
+
+Every step also takes `name`, `input` and `disabled`: see [Workflows](workflows.md). In the examples, the input is the
+sample orders, and `customers` and `products` are sources above it.
 """
 
 
@@ -60,5 +69,18 @@ def page():
     return "\n".join(lines)
 
 
+def steps_page():
+    lines = [STEPS_INTRO]
+    for family in dict.fromkeys(kind.family for kind in STEPS.values()):
+        lines += [f"## {family}", ""]
+        for kind in (kind for kind in STEPS.values() if kind.family == family):
+            example = [{"kind": kind.kind} | yaml.safe_load(kind.example)]
+            text = yaml.safe_dump({"steps": example}, sort_keys=False, default_flow_style=None, width=110).strip()
+            lines += [f"### `{kind.kind}`: {kind.title}", "", kind.help(), "", *settings(kind.fields()), ""]
+            lines += ["```yaml", text, "```", ""]
+    return "\n".join(lines)
+
+
 if __name__ == "__main__":
     (HERE / "catalogue.md").write_text(page(), encoding="utf-8")
+    (HERE / "steps.md").write_text(steps_page(), encoding="utf-8")

@@ -85,7 +85,8 @@ def test_a_workbook_that_was_sorted_edited_and_saved_in_libreoffice(shop, office
     assert shop.review(f"back{suffix}").changes == []
 
 
-def test_saving_it_untouched_in_libreoffice_changes_nothing(office):
+@pytest.mark.parametrize("name", ["back.xlsx", "back.ods"])
+def test_saving_it_untouched_in_libreoffice_changes_nothing(office, name):
     texts = ["=1+1", "#N/A", "007", "bell\a", "_x0041_", " a  b ", "a\r\nb", "a\tb", "", "😀"]
     data = {
         "text": texts,
@@ -93,12 +94,13 @@ def test_saving_it_untouched_in_libreoffice_changes_nothing(office):
         "long": [10**n * 123_456_789_012 // 7 for n in range(8)] + [None, 0],
         "at": [datetime(1890 + 30 * n, 2, 28, 23, 59, 59, 999_999 - n * 111_111) for n in range(10)],
         "zoned": [datetime(2026, 3, n + 1, 1, tzinfo=UTC) for n in range(10)],
+        "coarse": pa.array([datetime(2026, 1, 1)] * 10, pa.timestamp("ms")),
         "truth": [True, False] * 5,
         "list": [[n] for n in range(10)],
     }
     home = wb.Workspace("home")
     home.check(home.import_table(pa.table(data), "a.b"), [rule("false")]).save("out.xlsx")
-    assert said(home.review(office.save("out.xlsx", "back.xlsx"))) == []
+    assert said(home.review(office.save("out.xlsx", name))) == []
 
 
 @given(data=tables())
@@ -211,14 +213,14 @@ def test_stored_values_take_only_what_is_exactly_such_a_value():
     }
     table = home.correct(home.review(cells, T))
     assert (values(table)["n"], typed(table)["n"]) == ([None, 7, None], ["2.6", "7", "0x1F"])
-    assert typed(table)["price"] == ["13.00", "0.125", "1.50"]
+    assert typed(table)["price"] == ["13.000", "0.125", "1.500"]
     assert (values(table)["day"][:2], values(table)["ok"][0], values(table)["word"][0]) == (
         [None, date(2026, 2, 3)],
         False,
         None,
     )
     again = home.correct(home.review({(1, "price"): "14", (1, "n"): 1, (3, "n"): 3}, T))
-    assert (typed(again)["price"][0], again.column("n").unreadable) == ("14.00", 0)
+    assert (typed(again)["price"][0], again.column("n").unreadable) == ("14.000", 0)
     for wrong, message in (
         ({(4, "n"): 1}, "from 1 to 3"),
         ({(1, "list"): 1}, "cannot be typed in"),
@@ -293,3 +295,52 @@ def test_the_commands(shop, cli, source):
     assert [c["status"] for c in command("list", T, "--json").json["corrections"]] == ["applies"] * 2
     assert command("undo", T).code == 0
     assert command("list", T).out.count("undone") == 2
+
+
+def test_a_real_number_or_date_keeps_its_meaning_however_the_column_is_read(shop, source):
+    source("1;00501;2;1.5;03.04.2026;ja\n", *ROWS[1:])
+    shop.check(T).save("out.xlsx")
+    shop.correct(shop.review(edited(G2=1.5, F3=1.125, H3=datetime(2026, 5, 6))))
+    shop.correct(shop.review({(3, "price"): 2.125, (4, "qty"): "05", (4, "zip"): float("nan")}, T))
+    now = values(shop.table(T))
+    assert (now["price"][::2], now["qty"][1::2], now["zip"][3]) == (
+        [Decimal("1.5"), Decimal("2.125")],
+        [Decimal("1.125"), 5],
+        None,
+    )
+    assert values(shop.set_reading(T, columns={"day": {"date_format": "MM.dd.yyyy"}}))["day"][1] == date(2026, 5, 6)
+
+
+def test_a_change_to_a_row_that_has_gone_never_lands_on_its_neighbour(shop, source):
+    for key in (["id"], []):
+        shop.declare(T, key=key)
+        source(ROWS[0], ROWS[1], "3" + ROWS[1][1:])
+        shop.check(T).save("out.xlsx", rows=[2])
+        source(ROWS[0], "3" + ROWS[1][1:])
+        assert [change.row for change in shop.review(edited(F2=9)).changes] == [None]
+
+
+def test_a_workbook_that_is_sent_again_can_take_a_correction_back(shop):
+    shop.declare(T, key=[])
+    shop.correct(shop.review(edited(D3=7, E3="11111", F3=1, G3=1)))
+    assert shop.review("back.xlsx").changes == []
+    review = shop.review(edited(D3=7, E3="11111", G3=1))
+    assert said(review) == [(2, "qty", "1", "-1", "it undoes a correction that came from this workbook")]
+    assert shop.correct(review, conflicts="take").notes[-1].message.startswith("3 cells differ")
+
+
+def test_a_key_that_is_declared_later_protects_earlier_corrections(shop, source):
+    shop.declare(T, key=[])
+    shop.correct(shop.review({(2, "qty"): 1}, T))
+    shop.declare(T, key=["id"])
+    source(ROWS[1].replace("nein", "ja"))
+    assert typed(shop.current(T))["qty"] == ["1"]
+
+
+def test_long_numbers_and_percentages_can_be_typed_anew(office, file):
+    home = wb.Workspace("home")
+    home.import_table(file("card,rate\n4111111111111111,15%\n4111111111111129,7.5%\n"), T)
+    home.check(T, [rule("true")]).save("out.xlsx")
+    assert openpyxl.load_workbook("out.xlsx")["Data"]["E2"].number_format == "0.0%"
+    back = office.save("out.xlsx", "back.xlsx", 'Enter("D2", "4111111111111137")', 'Enter("E2", "12%")')
+    assert [change.new for change in home.review(back).changes] == ["4111111111111137", "12%"]

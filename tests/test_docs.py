@@ -9,7 +9,11 @@ import click
 import pytest
 from helpers import ROOT
 
+import workbench as wb
 from workbench.cli import workbench
+from workbench.flows import steps  # noqa: F401 (it registers the kinds)
+from workbench.flows.step import Step
+from workbench.flows.workflow import load_workflow, own_settings
 from workbench.rules.files import load_rules
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,6 +39,11 @@ def test_python_examples_run_every_rule(code):
 
 @pytest.mark.parametrize("text", blocks("yaml"))
 def test_yaml_examples_are_valid(text, file):
+    if re.search("(?m)^steps:", text):
+        workflow = load_workflow(file(text, "workflow.yaml"))
+        assert [Step.drafted(own_settings(step))[1] for step in workflow.steps] == [[]] * len(workflow.steps)
+        assert not text.startswith("name:") or wb.run(workflow).outputs
+        return
     assert load_rules(file(text, "rules.yaml")).spec() != {"rules": []}
 
 
@@ -43,9 +52,10 @@ def test_the_readmes_check_finds_the_samples_faults(cli):
     assert cli(*shlex.split(line)).code == 3
 
 
-def test_the_catalogue_is_as_the_declarations_say():
-    written = runpy.run_path(ROOT / "docs" / "make_catalogue.py")["page"]()
-    assert (ROOT / "docs" / "catalogue.md").read_text(encoding="utf-8") == written, "run docs/make_catalogue.py"
+@pytest.mark.parametrize(("file", "maker"), [("catalogue.md", "page"), ("steps.md", "steps_page")])
+def test_the_catalogues_are_as_the_declarations_say(file, maker):
+    written = runpy.run_path(ROOT / "docs" / "make_catalogue.py")[maker]()
+    assert (ROOT / "docs" / file).read_text(encoding="utf-8") == written, "run docs/make_catalogue.py"
 
 
 def test_every_command_is_in_the_reference():

@@ -21,7 +21,7 @@ from workbench.server import notebook, peers
 
 @pytest.fixture(autouse=True)
 def servers():
-    notebook._shared_workspace.cache_clear()
+    notebook._session.cache_clear()
     yield
     notebook.stop_servers()
 
@@ -45,6 +45,9 @@ def test_running_the_cell_again_keeps_the_rules_and_another_variable_is_another_
         1,
     )
     assert wb.app(returns).rules == []
+    assert [r.expression for r in wb.app(orders, [rule("n > 1")]).rules] == ["n < 5", "n > 1"]
+    first, second = wb.app(orders.head(0)), wb.app(orders.head(1))
+    assert (first.table.rows, second.table.rows) == (0, 1)
 
 
 def test_the_server_needs_the_secret_path(home):

@@ -90,7 +90,7 @@ def test_numbers_and_dates_are_real_cells_and_the_rest_is_text(table):
         [1234.5, datetime(2026, 3, 28), "1234567890123456789"],
         ["several", None, 123456789012],
     ]
-    assert data["F3"].number_format == "0"
+    assert data["F3"].number_format == "@"
     moments = pa.table({"at": [datetime(2026, 3, 28, 9, 30, 0, 123456, UTC)]})
     assert [note.kind for note in wb.check(moments, [rule("true")]).save("out.xlsx")] == ["times", "zones"]
     assert openpyxl.load_workbook("out.xlsx")["Data"]["D2"].value == datetime(2026, 3, 28, 9, 30, 0, 123000)

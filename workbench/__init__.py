@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from workbench.core.errors import (
         ConflictError,
+        FlowError,
         QualityError,
         ReadError,
         RuleError,
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
         WorkspaceError,
         WriteError,
     )
+    from workbench.flows.run import Run, RunError
     from workbench.profiling.profile import Profile, profile
     from workbench.profiling.suggestions import suggest
     from workbench.rules.check import check
@@ -25,17 +27,20 @@ if TYPE_CHECKING:
     from workbench.sources.table import Table
     from workbench.ui.embedded import Grid, ProfileView, RuleEditor
     from workbench.workspace.home import Workspace
+    from workbench.workspace.running import preview, run, validate
 
 __all__ = [
-    "ConflictError", "Grid", "Profile", "ProfileView", "QualityError", "ReadError", "Result", "Rule", "RuleEditor",
-    "RuleError", "SqlError", "Table", "WorkbenchError", "Workspace", "WorkspaceError", "WriteError", "app", "check",
-    "profile", "read", "sql", "suggest",
+    "ConflictError", "FlowError", "Grid", "Profile", "ProfileView", "QualityError", "ReadError", "Result", "Rule",
+    "RuleEditor", "RuleError", "Run", "RunError", "SqlError", "Table", "WorkbenchError", "Workspace", "WorkspaceError",
+    "WriteError", "app", "check", "preview", "profile", "read", "run", "sql", "suggest", "validate",
 ]  # fmt: skip
 _MODULES = {
     "check": "rules.check", "Result": "rules.result", "Rule": "rules.rule", "read": "sources.read",
     "sql": "sources.query", "Table": "sources.table", "Workspace": "workspace.home", "Profile": "profiling.profile",
     "profile": "profiling.profile", "suggest": "profiling.suggestions", "app": "server.notebook",
-    "Grid": "ui.embedded", "ProfileView": "ui.embedded", "RuleEditor": "ui.embedded",
+    "Grid": "ui.embedded", "ProfileView": "ui.embedded", "RuleEditor": "ui.embedded", "Run": "flows.run",
+    "RunError": "flows.run", "preview": "workspace.running", "run": "workspace.running",
+    "validate": "workspace.running",
 }  # fmt: skip
 
 

@@ -41,7 +41,7 @@ def test_a_workbook_goes_out_and_its_corrections_come_back(home, page):
     dialog = page.get_by_role("dialog")
     expect(dialog.locator(".effect")).to_have_text("1 violation cleared, 0 created")
     expect(dialog.locator("table.changes tr").nth(1)).to_contain_text(
-        "3quantityseveral2the row has changed since the export"
+        "quantityseveral2the row has changed since the export"
     )
     dialog.get_by_role("checkbox", name="Take quantity of row 3").click()
     expect(dialog.locator(".effect")).to_have_text("2 violations cleared, 0 created")

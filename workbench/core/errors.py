@@ -30,6 +30,19 @@ class RuleError(WorkbenchError):
     """A rule, or a file of rules, is wrong."""
 
 
+class FlowError(WorkbenchError):
+    """A workflow, or one of its steps, is wrong or could not run."""
+
+
+class UntrustedError(FlowError):
+    def __init__(self, step: str) -> None:
+        super().__init__(
+            f"The step {step} has Python, which can do all that you can on this machine. Read it, and then say that "
+            "you trust it: in the app, or with --trust (trust=True)."
+        )
+        self.step = step
+
+
 class WorkspaceError(WorkbenchError):
     """The workspace does not hold, or cannot do, what was asked."""
 

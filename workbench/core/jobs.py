@@ -25,6 +25,7 @@ class Job:
         self.label = label
         self.fraction: float | None = None
         self.cancelled = False
+        self.part: tuple[str, int, int] | None = None
         self._queries: set[Interruptible] = set()
 
     def run(self, work: Callable[[], T]) -> T:
@@ -53,8 +54,23 @@ def checkpoint(label: str = "", fraction: float | None = None) -> None:
     if job := _current.get():
         if job.cancelled:
             raise CancelledError
-        if label:
+        if label and job.part:
+            name, done, parts = job.part
+            job.label, job.fraction = f"{name}: {label}", (done + (fraction or 0)) / parts
+        elif label:
             job.label, job.fraction = label, fraction
+
+
+@contextmanager
+def part_of_job(name: str, done: int, parts: int) -> Iterator[None]:
+    """Progress within the block counts as that of one of several parts."""
+    job = _current.get() or Job()
+    checkpoint(name, done / parts)
+    outer, job.part = job.part, (name, done, parts)
+    try:
+        yield
+    finally:
+        job.part = outer
 
 
 @contextmanager

@@ -175,7 +175,9 @@ class Kind(param.Parameterized):
     @classmethod
     @cache
     def fields(cls) -> dict[str, Field]:
-        return {name: field for name, field in cls.param.objects(False).items() if isinstance(field, Field)}
+        """As they are declared, but for those with a `precedence`, which come last."""
+        found = ((name, field) for name, field in cls.param.objects(False).items() if isinstance(field, Field))
+        return dict(sorted(found, key=lambda pair: pair[1].precedence or 0))
 
     @classmethod
     def help(cls) -> str:

@@ -3,6 +3,7 @@
 YAML's own guesses would turn Norway's NO into false and 0450 into a number. Each field converts its own text instead.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def read_text(path: Path) -> str:
 def loads(text: str, name: str) -> Any:
     budget = MAX_VALUES
 
-    def plain(node: yaml.Node, depth: int) -> Any:
+    def read(node: yaml.Node, depth: int) -> Any:
         nonlocal budget
         budget -= 1
         if budget < 0 or depth > 50:
@@ -53,16 +54,16 @@ def loads(text: str, name: str) -> Any:
         if isinstance(node, yaml.ScalarNode):
             return None if node.tag.endswith(":null") else node.value
         if isinstance(node, yaml.SequenceNode):
-            return [plain(item, depth + 1) for item in node.value]
+            return [read(item, depth + 1) for item in node.value]
         spec = Spec(node.start_mark.line + 1)
         for key_node, value in node.value:
             key, line = str(key_node.value), key_node.start_mark.line + 1
             if key == "<<" and isinstance(value, yaml.MappingNode):
-                spec.update(plain(value, depth + 1) | spec)
+                spec.update(read(value, depth + 1) | spec)
                 continue
             if key in spec.lines:
                 raise ReadError(f"{name}, line {line}: {key} is given twice. Keep one.")
-            spec[key], spec.lines[key] = plain(value, depth + 1), line
+            spec[key], spec.lines[key] = read(value, depth + 1), line
         return spec
 
     try:
@@ -75,7 +76,14 @@ def loads(text: str, name: str) -> Any:
         ) from None
     except (yaml.YAMLError, RecursionError):
         raise ReadError(f"{name} is not a YAML file.") from None
-    return None if root is None else plain(root, 0)
+    return None if root is None else read(root, 0)
+
+
+def plain(value: Any) -> Any:
+    """A copy without the lines that it came from, which YAML can write."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return list(map(plain, value)) if isinstance(value, list | tuple) else value
 
 
 def dumps(spec: object) -> str:

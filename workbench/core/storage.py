@@ -51,7 +51,17 @@ class InMemory:
         return self.data.schema.__arrow_c_schema__()
 
 
-Storage = ParquetFile | InMemory
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """Rows that are worked out from another storage's, one for one, each time that they are read."""
+
+    query: Any
+    """It gives the columns `c0`, `c1`, ... and `r`."""
+    width: int
+    depth: int
+
+
+Storage = ParquetFile | InMemory | Derived
 
 
 def arrow_numbers(numbers: np.ndarray[Any, Any]) -> pa.Array:

@@ -89,13 +89,13 @@ def write_parquet(pieces: Iterable[pa.Table], path: Path, *, for_others: bool = 
 
 
 def _storable(piece: pa.Table) -> pa.Table:
-    """Parquet has no timestamps in whole seconds, and its intervals stop at milliseconds, so those are kept as text."""
+    """Coarse timestamps come back in microseconds anyway. Parquet's intervals lose those, so they are kept as text."""
     for n, field in enumerate(piece.schema):
         if pa.types.is_interval(field.type) or pa.types.is_duration(field.type):
             text = duck.fetch(clause(f"SELECT CAST(c{n} AS VARCHAR) FROM {{}}", source(InMemory.of(piece))))
             piece = piece.set_column(n, field.name, text[0])
-        if pa.types.is_timestamp(field.type) and field.type.unit == "s":
-            piece = piece.set_column(n, field.name, piece[n].cast(pa.timestamp("ms", field.type.tz)))
+        if pa.types.is_timestamp(field.type) and field.type.unit in ("s", "ms"):
+            piece = piece.set_column(n, field.name, piece[n].cast(pa.timestamp("us", field.type.tz)))
     return piece
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -18,6 +19,7 @@ from workbench.targets.excel_cells import Cell
 
 FORMAT = 1
 _PIECE = 30_000
+_LINE_END = re.compile("\r\n?|\n\r")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Export:
     """What the workbook calls them."""
     anchored_by: list[str]
     key: list[str]
-    at: str
+    id: str
     format: int = FORMAT
 
     def cells(self) -> list[str]:
@@ -43,7 +45,7 @@ class Export:
 def as_compared(cell: Cell) -> str:
     """The same for a cell as it went out and as a spreadsheet saves it untouched."""
     if isinstance(cell, str):
-        return cell.replace("\r\n", "\n").replace("\r", "\n") if "\r" in cell else cell
+        return "'" + _LINE_END.sub("\n", cell) if cell else ""  # the text 1.5 is not the number
     return "" if cell is None else f"{cell:.15g}"
 
 

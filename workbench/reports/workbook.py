@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
+from openpyxl.worksheet.datavalidation import DataValidation
 from pyroaring import FrozenBitMap
 
 from workbench.core.jobs import checkpoint
@@ -22,7 +24,7 @@ from workbench.rules.verdicts import numbers
 from workbench.sources.anchors import Array, anchors_of, own_columns
 from workbench.sources.table import Table
 from workbench.targets.excel import Book, Sheet, SheetList, add_table, in_small_pieces, widths_of, workbook
-from workbench.targets.excel_cells import Cell, excel_cells, has_finer_times, number_format
+from workbench.targets.excel_cells import Cell, excel_cells, has_finer_times, number_formats
 
 MOST_NOTES = 1_000
 """LibreOffice opens a workbook with 5,000 seven times more slowly than one with none."""
@@ -49,6 +51,7 @@ def write_report(result: Result, rows: FrozenBitMap, which: str, path: Path) -> 
                 assert outcome.found is not None
                 add_table(book, f"Query {n + 1}", outcome.found.pieces())
                 book.notes.append(Note("query", f"The rows that {outcome.name} found are on the sheet Query {n + 1}."))
+        data.guard_violations()
         book.notes += data.notes()
         book.finish_lists()
         workbook_sheets.fill_summary(book, summary, result, rows, which)
@@ -62,17 +65,18 @@ class _Data:
     def __init__(self, book: Book, result: Result, rows: FrozenBitMap, table: Table) -> None:
         self._book, self._result, self._table = book, result, table
         self._places = {name: n + len(_FLAGS) for n, name in enumerate(table.names)}
-        self._forms = ["0", "@", "@", *map(number_format, table.columns)]
+        self._forms = ["0", "@", "@", *number_formats(table)]
         self._plain = [*map(book.style, self._forms), book.style("0", colour="808080")]
         headers = list(flags.renamed(table).values())
-        self._data = SheetList(book, "Data", [*_FLAGS, *headers, ROW], [16, 15, 48, *widths_of(table), 11], frozen=2)
+        self._data = SheetList(
+            book, "Data", [result.flag_name, *_FLAGS[1:], *headers, ROW], [16, 15, 48, *widths_of(table), 11], frozen=2
+        )
         self._violations = SheetList(book, "Violations", list(_LISTED), list(_LISTED.values()))
         self._record = Sheet(book, EXPORT_SHEET, [9] * 4_000)
         self._record.raw.column_dimensions.clear()
         self._record.raw.sheet_state = "veryHidden"
-        at = result.clock.now.isoformat(timespec="seconds")
         export = Export(
-            result.table.name, table.names, headers, list(own_columns(table)), list(result.declared.key), at
+            result.table.name, table.names, headers, list(own_columns(table)), list(result.declared.key), uuid4().hex
         )
         self._record.append(export.cells())
         self._noted_until = _last_noted_rows(result.outcomes, rows)
@@ -121,6 +125,13 @@ class _Data:
         self._bad_cells, self._notes = self._bad_cells + len(about), self._notes + len(notes)
         flagged = self._data.fitted([len(ids), ",".join(ids), " | ".join(reasons)])
         self._data.append((*flagged, *values, row + 1), styles, notes)
+
+    def guard_violations(self) -> None:
+        """That sheet looks like a list of things to do, but nothing that is typed there would come back."""
+        for sheet in self._violations.sheets:
+            guard = DataValidation("custom", formula1="FALSE", showErrorMessage=True, sqref=f"A2:G{sheet.rows + 1}")
+            guard.errorTitle, guard.error = "Not here", f"Correct it on the sheet Data, in the row with this {ROW}."
+            sheet.raw.data_validations.append(guard)
 
     def notes(self) -> Iterator[Note]:
         if self._notes < self._bad_cells:

@@ -35,7 +35,7 @@ _COUNTS = {
 }
 _SHEETS = {
     "Data": "The rows. Bad cells are filled, and the reasons come first.",
-    "Violations": "A line for each bad cell and each rule that it fails.",
+    "Violations": f"A line for each bad cell and each rule that it fails. Its Row is {ROW} on the sheet Data.",
     "Rules": "What was checked.",
     "Profile": "What each column holds.",
 }

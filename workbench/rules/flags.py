@@ -15,9 +15,8 @@ from workbench.sources.grid import Numbers, text_column
 from workbench.sources.table import Table
 
 
-def with_flags(piece: Table, rows: Numbers, failing: Mapping[str, FrozenBitMap]) -> Table:
-    """A piece that holds these rows, with its flags in front. `failing` gives each rule's rows, by its ID."""
-    assert isinstance(piece.storage, InMemory)
+def hits_in(rows: Numbers, failing: Mapping[str, FrozenBitMap]) -> tuple[Numbers, pa.Array]:
+    """For each of these rows: how many of the sets it is in, and a list of their names."""
     wanted, order = bitmap(rows), np.argsort(rows, kind="stable")
     ascending = rows[order]
     hits = [order[np.searchsorted(ascending, numbers(found & wanted))] for found in failing.values()]
@@ -26,14 +25,21 @@ def with_flags(piece: Table, rows: Numbers, failing: Mapping[str, FrozenBitMap])
     counts = np.bincount(at, minlength=len(rows)).astype(np.int32)
     offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
     ids = pa.ListArray.from_arrays(arrow_numbers(offsets), text_column(list(failing)).take(arrow_numbers(rules)))
+    return counts, ids
+
+
+def with_flags(piece: Table, rows: Numbers, failing: Mapping[str, FrozenBitMap], name: str = VIOLATIONS) -> Table:
+    """A piece that holds these rows, with its flags in front. `failing` gives each rule's rows, by its ID."""
+    assert isinstance(piece.storage, InMemory)
+    counts, ids = hits_in(rows, failing)
     stored = piece.storage.data.drop_columns("r")
     width = stored.num_columns
-    flags = Column(VIOLATIONS, types.INT, width), Column(RULE_IDS, types.array_of(types.STRING), width + 1)
+    flags = Column(name, types.INT, width), Column(RULE_IDS, types.array_of(types.STRING), width + 1)
     data = stored.append_column("violations", arrow_numbers(counts)).append_column("ids", ids)
-    return piece.holding(data).changed(columns=(*flags, *_making_room(piece)))
+    return piece.holding(data).changed(columns=(*flags, *making_room(piece)))
 
 
-def _making_room(table: Table) -> list[Column]:
+def making_room(table: Table) -> list[Column]:
     """Flags that came from outside move aside: DQ_Violations becomes DQ_Violations_Previous, and so on."""
     flags = {name.lower() for name in (VIOLATIONS, RULE_IDS, REASONS, ROW)}
     return [
@@ -44,4 +50,4 @@ def _making_room(table: Table) -> list[Column]:
 
 def renamed(table: Table) -> dict[str, str]:
     """Each column's name in the checked table."""
-    return dict(zip(table.names, (column.name for column in _making_room(table)), strict=True))
+    return dict(zip(table.names, (column.name for column in making_room(table)), strict=True))

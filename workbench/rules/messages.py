@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from pyroaring import FrozenBitMap
 
-from workbench.core.errors import RuleError, suggestion
+from workbench.core.errors import RuleError, WorkbenchError, suggestion
 from workbench.core.table import TableData
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import PLACEHOLDER, Rule
@@ -37,7 +37,8 @@ def violations_in(
     found: list[list[tuple[int, str]]] = [[] for _ in rows]
     for number, outcome in enumerate(outcomes):
         for row in outcome.failing & wanted:
-            found[places[row]].append((number, _message(outcome, table, cells, places[row])))
+            said = outcome.said(row) if outcome.said else _message(outcome, table, cells, places[row])
+            found[places[row]].append((number, said))
     return found
 
 
@@ -47,7 +48,10 @@ def _message(outcome: Outcome, table: TableData, cells: Mapping[str, Sequence[st
     def filled(found: re.Match[str]) -> str:
         if _is_own_name(found[1], table):
             return ", ".join(outcome.marked)
-        text = cells[_column(found[1], outcome.rule, table)][at]
+        try:
+            text = cells[_column(found[1], outcome.rule, table)][at]
+        except WorkbenchError:  # in a workflow's view: an expression, or a column that a later step dropped
+            return found[0]
         return "(blank)" if text is None else text
 
     return outcome.message if outcome.rule.level == "table" else PLACEHOLDER.sub(filled, outcome.rule.message)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -58,6 +59,8 @@ class Outcome:
     groups: tuple[GroupResult, ...] = field(default=(), repr=False)
     found: Table | None = field(default=None, repr=False)
     """A query's rows."""
+    said: Callable[[int], str] | None = field(default=None, repr=False)
+    """A failing row's message, where a workflow has worked it out."""
 
     @property
     def ran(self) -> bool:

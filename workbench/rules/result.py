@@ -15,7 +15,7 @@ from pyroaring import FrozenBitMap
 from workbench.core.atomic import replacing
 from workbench.core.clock import Clock
 from workbench.core.errors import QualityError, RuleError, suggestion
-from workbench.core.table import Note
+from workbench.core.table import VIOLATIONS, Note
 from workbench.core.words import counted, listing
 from workbench.rules import details, flags
 from workbench.rules.outcome import Outcome
@@ -42,6 +42,8 @@ class Result:
     others: Mapping[str, Table] = field(default_factory=dict)
     """The other tables that the rules read, by the names that the rules used."""
     declared: Declared = field(default_factory=Declared)
+    flag_name: str = VIOLATIONS
+    """What the first column is called when the rows are saved."""
 
     @cached_property
     def failing_by_rule(self) -> dict[str, FrozenBitMap]:
@@ -207,7 +209,7 @@ class Result:
             yield self._with_flags(piece if rows is None else piece.pick(wanted - span.start), wanted)
 
     def _with_flags(self, piece: Table, rows: np.ndarray[Any, Any]) -> Table:
-        return flags.with_flags(piece, rows, self.failing_by_rule)
+        return flags.with_flags(piece, rows, self.failing_by_rule, self.flag_name)
 
     def save(
         self,

@@ -143,8 +143,12 @@ class Rule(Kind):
         """The rule in the column names of a table that `also_on` lists. Itself for any other."""
         for other, names in self.also_on.items():
             if same_table(other, name):
-                return self.copy(also_on={}, **self._renamed({ours.lower(): theirs for ours, theirs in names.items()}))
+                return self.renamed({ours.lower(): theirs for ours, theirs in names.items()}).copy(also_on={})
         return self
+
+    def renamed(self, names: Mapping[str, str]) -> Rule:
+        """For a table whose columns have other names. `names` has the old ones in lower case."""
+        return self.copy(**self._renamed(names))
 
     def _renamed(self, names: Mapping[str, str]) -> dict[str, Any]:
         def column(name: str) -> str:

@@ -74,7 +74,9 @@ def write_rule_csv(
         )
         for rule in rules
     ]
-    data = pa.Table.from_arrays([text_column(cells) for cells in zip(*rows, strict=True)], COLUMNS)
+    data = pa.Table.from_arrays(
+        [text_column(cells) for cells in (zip(*rows, strict=True) if rows else [()] * len(COLUMNS))], COLUMNS
+    )
     write_csv([read(data)], path)
 
 

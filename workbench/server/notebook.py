@@ -14,6 +14,7 @@ import secrets
 import subprocess
 import sys
 import threading
+from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -21,13 +22,17 @@ from typing import Any
 from urllib.parse import urlencode
 
 from workbench.core.errors import WorkbenchError
+from workbench.core.table import distinct_names
 from workbench.engines.duck import scratch_folder
 from workbench.reports.nodes import el, to_html
+from workbench.rules.files import load_rules
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
+from workbench.sources.read import read
 from workbench.sources.table import Table
 from workbench.workspace.home import Workspace
-from workbench.workspace.scratch import hold, scratch_workspace
+from workbench.workspace.rulebook import said
+from workbench.workspace.scratch import hold, plain_name, scratch_workspace
 
 _servers: dict[tuple[Path, str, str | None], tuple[subprocess.Popen[str], str]] = {}
 _lock = threading.Lock()
@@ -126,9 +131,36 @@ class NotebookApp:
         return f"The workbench app on {self.name or self.workspace.folder}. Outside a notebook, open its url."
 
 
-@cache
-def _shared_workspace() -> Workspace:
-    return scratch_workspace()
+class _Session:
+    """The tables that `wb.app` has been given. A cell that is run again gets the same one, and no other call does."""
+
+    def __init__(self) -> None:
+        self.home = scratch_workspace()
+        self._names: dict[object, str] = {}
+        self._given: dict[str, list[Rule]] = {}
+        self._calls: Counter[object] = Counter()
+
+    def name_for(self, table: Table, variable: str) -> str:
+        shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        known_by = variable or table.origin.source or (tuple(table.names) if shell else object())
+        run = known_by, shell.execution_count if shell else object()
+        self._calls[run] += 1
+        if (key := (known_by, self._calls[run])) not in self._names:
+            self._names[key] = distinct_names([*self._names.values(), plain_name(variable or table.name)])[-1]
+        return self._names[key]
+
+    def give(self, name: str, rules: Any) -> None:
+        """In place of those that the cell gave last time, unless they have been edited since."""
+        wanted, own = list(map(said, load_rules(rules or []).rules)), self.home.rules(name)
+        for rule in self._given.get(name, []):
+            if said(rule) not in wanted and rule.spec() in (other.spec() for other in own):
+                self.home.delete_rule(name, rule.id)
+        if rules:
+            self.home.ensure_rules(name, rules)
+        self._given[name] = [rule for rule in self.home.rules(name) if said(rule) in wanted]
+
+
+_session = cache(_Session)
 
 
 def app(
@@ -144,12 +176,12 @@ def app(
 
     The table is named after its variable or file. Under the same name it keeps its rules, so a cell can be run again.
     """
-    if not name and not isinstance(data, str | os.PathLike):
-        caller = inspect.currentframe().f_back  # type: ignore[union-attr]
-        variables = (caller.f_globals | caller.f_locals).items() if caller else ()
-        name = next((key for key, value in variables if value is data and not key.startswith("_")), "")
-    home = _shared_workspace()
-    shown = NotebookApp(home, hold(home, data, name, tables), height=height, proxy=proxy)
-    if rules:
-        home.ensure_rules(shown.name, rules)
-    return shown
+    caller = inspect.currentframe().f_back  # type: ignore[union-attr]
+    variables = (
+        (caller.f_globals | caller.f_locals).items() if caller and not isinstance(data, str | os.PathLike) else ()
+    )
+    variable = next((key for key, value in variables if value is data and not key.startswith("_")), "")
+    session, table = _session(), read(data)
+    name = hold(session.home, table, name or session.name_for(table, variable), tables)
+    session.give(name, rules)
+    return NotebookApp(session.home, name, height=height, proxy=proxy)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import time
 
 import numpy as np
@@ -11,11 +11,13 @@ import pyarrow as pa
 
 from workbench.core.storage import InMemory
 from workbench.core.table import Column
-from workbench.core.types import BINARY, STRING, decimal
+from workbench.core.types import BIGINT, BINARY, INTEGER_DIGITS, MAX_DIGITS, STRING, decimal
 from workbench.engines import spool
 from workbench.sources.grid import Numbers, text_column
+from workbench.sources.options import ReadOptions
 from workbench.sources.propose import settle, with_unreadable
 from workbench.sources.read import readings_of
+from workbench.sources.spelling import decimal_mark
 from workbench.sources.table import Table
 
 Edits = Mapping[tuple[int, str], str | None]
@@ -31,10 +33,26 @@ class Change:
     new: str | None
     conflict: str = ""
     """Why somebody has to decide on it."""
+    about: str = ""
+    """Some of the row's cells, to know it by."""
+    meaning: str = field(default="", repr=False)
+    """The real number or date that `new` spells, if it is one. It is spelt anew if the column is read another way."""
+    exported: str = field(default="", repr=False)
+    """Which row of which export it came from."""
 
 
 def edits_of(changes: Iterable[Change]) -> Edits:
     return {(change.row - 1, change.column): change.new for change in changes if change.row}
+
+
+def row_labels(table: Table, rows: Iterable[int], key: Iterable[str]) -> dict[int, str]:
+    """For each of these rows, its key or else its first cells."""
+    wanted = sorted(set(rows))
+    names = [column.name for name in key if (column := table.find(name))] or table.names[:3]
+    cells = table.pick(wanted).as_typed().select(names).to_pylist()
+    return {
+        row: ", ".join((text or "blank")[:24] for text in own.values()) for row, own in zip(wanted, cells, strict=True)
+    }
 
 
 def can_edit(column: Column) -> bool:
@@ -51,7 +69,7 @@ def with_edits(table: Table, edits: Edits) -> Table:
     valued = [c for c in table.columns if c.name in by_column and c.value_at is not None and c.type != STRING]
     added = [column.name for column in valued if column.text_at is None]
     columns = {c.name: replace(c, text_at=width + added.index(c.name)) if c.name in added else c for c in table.columns}
-    columns |= {c.name: _with_room(columns[c.name], by_column[c.name].values()) for c in valued if c.type.is_decimal}
+    columns |= {c.name: _with_room(columns[c.name], by_column[c.name].values()) for c in valued}
     rows = {name: np.fromiter(cells, np.int64) for name, cells in by_column.items()}
 
     def edited() -> Iterator[pa.Table]:
@@ -68,20 +86,46 @@ def with_edits(table: Table, edits: Edits) -> Table:
     changed = table.changed(storage=spool.keep(edited())[0], columns=tuple(columns.values()))
     counted = with_unreadable(changed, [replace(columns[column.name], unreadable=1) for column in valued])
     columns |= {c.name: c if c.unreadable else replace(c, text_at=None) for c in counted}
-    return settle(replace(changed, columns=tuple(columns.values())), table.origin.options, readings_of(table))
+    return _read_as_before(replace(changed, columns=tuple(columns.values())), by_column)
+
+
+def _read_as_before(table: Table, edited: Mapping[str, Mapping[int, str | None]]) -> Table:
+    """One new cell must not make a column of numbers text, as 05 would, or undecided, as 1.125 would."""
+    options, remembered, pinned = table.origin.options, readings_of(table), {}
+    for column in (table.column(name) for name in edited):
+        if column.reading and not column.undecided:
+            mark, wish = decimal_mark(table, column), options.reading(column.name)
+            remembered[column.name.lower()] = replace(remembered[column.name.lower()], decimal_mark=mark)
+            if column.type.is_number and not wish.type:
+                whole = column.label == "integer" and not any(
+                    mark in (text or "") for text in edited[column.name].values()
+                )
+                pinned[column.name] = replace(wish, type="integer" if whole else "number", decimal_mark=mark)
+    settled = settle(table, options.updated(ReadOptions(columns=pinned)), remembered)
+    return replace(settled, origin=table.origin)
 
 
 def _with_room(column: Column, texts: Iterable[str | None]) -> Column:
-    """A data frame's decimals have just the digits that they need, which is no limit on a correction."""
-    digits = max(
-        (len(found[1]) for text in texts if (found := re.fullmatch(r"-?(\d+)(\.\d*)?", text or ""))), default=0
+    """A data frame's numbers have just the digits that they need, which is no limit on a correction."""
+    kind, numbers = (
+        column.type,
+        [found for text in texts if (found := re.fullmatch(r"-?(\d+)(?:\.(\d*?)0*)?", text or ""))],
     )
-    return replace(column, type=decimal(max(column.type.precision, digits + column.type.scale), column.type.scale))
+    digits, places = (max((len(found[n] or "") for found in numbers), default=0) for n in (1, 2))
+    if kind.is_integer and kind != BIGINT and digits >= INTEGER_DIGITS[kind.name]:
+        return replace(column, type=BIGINT)
+    digits, places = max(digits, kind.precision - kind.scale), max(places, kind.scale)
+    return (
+        replace(column, type=decimal(digits + places, places))
+        if kind.is_decimal and digits + places <= MAX_DIGITS
+        else column
+    )
 
 
 def _put(stored: list[pa.ChunkedArray], column: Column, rows: Numbers, texts: list[str | None]) -> None:
-    if column.value_at is not None and pa.types.is_decimal(stored[column.value_at].type):
-        stored[column.value_at] = stored[column.value_at].cast(pa.decimal128(column.type.precision, column.type.scale))
+    if column.value_at is not None and (column.type.is_decimal or column.type == BIGINT):
+        kind = pa.decimal128(column.type.precision, column.type.scale) if column.type.is_decimal else pa.int64()
+        stored[column.value_at] = stored[column.value_at].cast(kind)
     if not texts:
         return
     places = np.arange(size := len(stored[0]))
@@ -105,6 +149,7 @@ def _value(text: str | None, kind: pa.DataType) -> pa.Array:
         return text_column([text]).cast(kind)
     plain = text.strip()
     plain = plain.removesuffix(" 00:00:00") if pa.types.is_date(kind) else plain
+    plain = re.sub(r"\.0*$", "", plain) if pa.types.is_integer(kind) else plain
     for attempt in (plain, f"{plain}Z") if pa.types.is_timestamp(kind) else () if "x" in plain.lower() else (plain,):
         try:
             if pa.types.is_time(kind):

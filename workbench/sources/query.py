@@ -1,19 +1,25 @@
 """`wb.sql`: a Spark SQL query as a table."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from workbench.core.clock import Clock
+from workbench.core.storage import Derived, Storage
 from workbench.core.table import Column, GivenTables, Note, Tables, distinct_names
 from workbench.engines import duck, spool
 from workbench.sources.propose import reading_notes, with_unreadable
 from workbench.sources.read import read
 from workbench.sources.table import Origin, Table
 from workbench.sparksql.arithmetic import with_whole_days
-from workbench.sparksql.relations import order_by
+from workbench.sparksql.relations import Opened, order_by
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import translate_query
 from workbench.sparksql.tree import Sql, clause, listed
+from workbench.sparksql.values import Value
+
+DEEPEST = 8
+"""How many queries may be put off one upon another."""
 
 
 def sql(query: str, /, *, timezone: str = "UTC", **tables: Any) -> Table:
@@ -21,13 +27,20 @@ def sql(query: str, /, *, timezone: str = "UTC", **tables: Any) -> Table:
     return run_query(query, GivenTables({name: read(data) for name, data in tables.items()}), Clock(timezone))
 
 
-def run_query(query: str, tables: Tables, clock: Clock) -> Table:
+def run_query(
+    query: str, tables: Tables, clock: Clock, *, row_by_row: bool = False, values: Iterable[str] = ()
+) -> Table:
+    """A query that works `row_by_row` on one table is put off until its rows are read, so that several make one pass.
+
+    The columns named in `values` are stored as their values, and no longer as they were typed.
+    """
     context = Context(tables, clock)
     relation = translate_query(query, context)
     rows = relation.opened(context)
     parts: list[Sql] = []
     columns = []
     for name, value in zip(distinct_names(relation.names), rows.values, strict=True):
+        value = Value(value.sql, value.junk) if name in values else value
         at, doubtful = len(parts), int(value.junk is not None)
         if value.reading is not None and value.typed is not None:  # a cell passed through keeps its text and reading
             columns.append(Column(name, value.type, text_at=at, reading=value.reading, unreadable=doubtful))
@@ -37,11 +50,7 @@ def run_query(query: str, tables: Tables, clock: Clock) -> Table:
             columns.append(Column(name, value.type, at, at + 1 if text else None, unreadable=doubtful))
             stored_value = with_whole_days(value.sql)  # Arrow's nanoseconds end at 292 years
             parts += [stored_value, text] if text else [stored_value]
-    select = clause(
-        "SELECT {} FROM {} {}", listed(parts), rows.item, order_by(rows.order if context.reorders_rows else ())
-    )
-    names = [f"c{n}" for n in range(len(parts))]
-    storage, count = spool.keep(piece.rename_columns(names) for piece in duck.stream(select, clock.timezone))
+    storage, count = _stored(parts, rows, context, row_by_row)
     stored = duck.stored_types(storage)
     columns = [c if c.value_at is None or c.type.is_interval else replace(c, type=stored[c.value_at]) for c in columns]
     inputs = (
@@ -53,3 +62,23 @@ def run_query(query: str, tables: Tables, clock: Clock) -> Table:
     if context.skipped:
         notes.append(Note("unreadable", "Sums, averages and other aggregates leave out unreadable cells."))
     return replace(table, notes=(*(replace(note, rows=()) for note in notes), *reading_notes(table)))
+
+
+def _stored(parts: list[Sql], rows: Opened, context: Context, row_by_row: bool) -> tuple[Storage, int]:
+    names, read = [f"c{n}" for n in range(len(parts))], list(context.tables_read.values())
+    # Whoever reads it later does so in UTC.
+    if (
+        row_by_row
+        and len(read) == len(rows.order) == 1
+        and not context.reorders_rows
+        and context.clock.timezone == "UTC"
+    ):
+        depth = read[0].storage.depth + 1 if isinstance(read[0].storage, Derived) else 1
+        if depth <= DEEPEST:
+            named = (clause(f"{{}} AS {name}", part) for name, part in zip(names, parts, strict=True))
+            query = clause("SELECT {}, {} AS r FROM {}", listed(named), rows.order[0].sql, rows.item)
+            return Derived(query, len(parts), depth), read[0].rows
+    select = clause(
+        "SELECT {} FROM {} {}", listed(parts), rows.item, order_by(rows.order if context.reorders_rows else ())
+    )
+    return spool.keep(piece.rename_columns(names) for piece in duck.stream(select, context.clock.timezone))

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.core.jobs import checkpoint
-from workbench.core.storage import InMemory, arrow_numbers
+from workbench.core.storage import Derived, InMemory, arrow_numbers
 from workbench.core.table import UNREADABLE, Column, TableData
 from workbench.core.types import STRING
 from workbench.core.words import counted
@@ -101,6 +101,14 @@ class Table(TableData):
                 done += piece.rows
 
         return self.changed(storage=spool.keep(kept())[0], rows=len(rows))
+
+    def kept(self) -> Table:
+        """With rows that would be worked out at each reading worked out once."""
+        if not isinstance(self.storage, Derived):
+            return self
+        return replace(
+            self, storage=spool.keep(duck.stream(clause("SELECT * EXCLUDE (r) FROM {}", source(self.storage))))[0]
+        )
 
     def lines(self) -> list[int]:
         """Each row's line or sheet row in its source. Empty if it came from no such place."""

@@ -13,6 +13,7 @@ from workbench.sparksql.functions import (  # noqa: F401
     arrays,
     dates,
     encodings,
+    flags,
     formats,
     json,
     logic,

@@ -173,7 +173,7 @@ def _grouped(node: exp.Select, outputs: list[Output], scope: Scope) -> tuple[Sco
         groups[value] = replace(value, typed=None, reading=None) if totals else of_group(value, scope.order)
         return listed(plain_cast(part, part.type) if isinstance(part, Literal) else part for part in value.key)
 
-    items: list[exp.Expr | Field] = list(group.expressions)
+    items: list[exp.Expr | Field] = [item for item in group.expressions if item != exp.Tuple()]
     for word, kind in (("rollup", exp.Rollup), ("cube", exp.Cube)):
         if group.args.get(word):
             items = [kind(expressions=[item.copy() for item in group.expressions])]

@@ -111,16 +111,16 @@ def qualified(text: str, table: str) -> str:
     return _with_columns(text, lambda column: None if column.table else f"{table}.{quote_name(column.name)}")
 
 
-def renamed_columns(text: str, names: Mapping[str, str]) -> str:
-    """`names` has the old ones in lower case. Text that does not parse is left for its own error."""
+def renamed_columns(text: str, names: Mapping[str, str], table: str = "this") -> str:
+    """Of one table. `names` has the old ones in lower case. Text that does not parse is left for its own error."""
 
     def renamed(column: exp.Column) -> str | None:
         inner = column.find_ancestor(exp.Select)
-        ours = column.table.lower() == "this" or (
-            not column.table and (not inner or [table.name.lower() for table in inner.find_all(exp.Table)] == ["this"])
+        ours = column.table.lower() == table or (
+            not column.table and (not inner or [read.name.lower() for read in inner.find_all(exp.Table)] == [table])
         )
         new = names.get(column.name.lower()) if ours else None
-        return new and "this." * bool(column.table) + quote_name(new)
+        return new and f"{table}." * bool(column.table) + quote_name(new)
 
     try:
         return _with_columns(text, renamed, in_subqueries=True)

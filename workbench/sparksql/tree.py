@@ -16,7 +16,7 @@ from typing import Any
 
 from workbench.core import types
 from workbench.core.errors import SqlError
-from workbench.core.storage import ParquetFile, Storage
+from workbench.core.storage import Derived, ParquetFile, Storage
 from workbench.core.types import BOOLEAN, Type
 
 MAX_LENGTH = 8_000_000
@@ -212,8 +212,10 @@ def _quoted(text: str) -> str:
     return pieces[0] if len(pieces) == 1 else f"({' || chr(0) || '.join(pieces)})"
 
 
-def source(storage: Storage) -> Source:
+def source(storage: Storage) -> Sql:
     """A relation of the columns `c0`, `c1`, ... and `r`, the row's number from 0."""
+    if isinstance(storage, Derived):
+        return clause("({})", storage.query)
     if not isinstance(storage, ParquetFile):
         return Source(f"memory_{id(storage)}", storage=storage)
     # DuckDB takes a path for a glob, and a folder named x=5 for a column.

@@ -22,7 +22,7 @@ from workbench.core.jobs import checkpoint
 from workbench.core.table import Note
 from workbench.core.words import counted, listing
 from workbench.sources.table import Table
-from workbench.targets.excel_cells import CELL_CHARACTERS, CUT, Cell, excel_cells, number_format
+from workbench.targets.excel_cells import CELL_CHARACTERS, CUT, Cell, excel_cells, number_formats
 
 SHEET_ROWS = 1_048_575
 """Below the header."""
@@ -240,7 +240,7 @@ def add_table(book: Book, title: str, pieces: Iterable[Table]) -> SheetList:
     for piece in in_small_pieces(pieces):
         checkpoint()
         listed = listed or SheetList(book, title, piece.names, widths_of(piece))
-        styles = [book.style(number_format(column)) for column in piece.columns]
+        styles = list(map(book.style, number_formats(piece)))
         for values in zip(*map(listed.fitted, excel_cells(piece)), strict=True):
             listed.append(values, styles)
     assert listed is not None

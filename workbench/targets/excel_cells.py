@@ -14,8 +14,23 @@ CUT = "…(cut)"
 DAY_OF_1970, MILLISECONDS_A_DAY = 25_569, 86_400_000
 
 
-def number_format(column: Column) -> str:
-    """Text is marked as text, so that 00501 stays so when it is typed anew."""
+def number_formats(table: Table) -> list[str]:
+    """They also decide how a cell is taken when it is typed anew: 00501 and a card number have to stay text."""
+    scan, numbers = Scan(table), [c for c in table.columns if c.type.is_number and not c.undecided]
+    tests = []
+    for column in numbers:
+        value, real = scan.cell(column).sql, _real(scan, column)
+        assert real is not None
+        long = Sql("FALSE") if column.type.is_floating else clause("bool_or({} NOT NULL AND {} IS NULL)", value, real)
+        percent = clause("count_if(contains({}, '%')) * 2 > count({})", typed_text(scan, column), value)
+        tests.append(clause("({}, {})", long, Sql("FALSE") if column.plain or not column.reading else percent))
+    found = dict(zip(numbers, duck.fetch_rows(scan.select([Sql("count(*)"), *tests]))[0][1:], strict=True))
+    return [_number_format(column, *found.get(column, ())) for column in table.columns]
+
+
+def _number_format(column: Column, too_long: bool = False, percent: bool = False) -> str:
+    if too_long or percent:
+        return "@" if too_long else f"0.{'0' * min(column.type.scale - 2, 6)}".rstrip(".") + "%"
     if column.undecided or not (column.type.is_number or column.type.is_temporal):
         return "General" if column.type == BOOLEAN else "@"
     if column.type.is_temporal:
@@ -49,7 +64,7 @@ def _real(scan: Scan, column: Column) -> Sql | None:
         return value
     if kind.is_temporal:  # Excel has no time zones, no days before 1900, and nothing finer than milliseconds
         moment = plain_cast(value, TIMESTAMP)
-        days = expr(DOUBLE, f"epoch_ms({{}}) / {MILLISECONDS_A_DAY} + {DAY_OF_1970}", moment)
+        days = expr(DOUBLE, f"epoch_us({{}}) // 1000 / {MILLISECONDS_A_DAY} + {DAY_OF_1970}", moment)
         return when(holds("CAST({} AS DATE) BETWEEN '1900-03-01' AND '9999-12-31'", value), days)
     # By way of its text, since a float's 0.1 is not a double's.
     text = plain_cast(value, STRING)

@@ -27,11 +27,16 @@ def save(pieces: Iterable[Table], path: Path, *, exact: bool = False) -> list[No
     """Gives notes on whatever had to be written differently."""
     check_target(path)
     with replacing(path) as staged:
-        if path.suffix.lower() == ".csv":
-            return write_csv(pieces, staged, exact=exact)
-        if path.suffix.lower() == ".xlsx":
-            from workbench.targets.excel import write_workbook
+        return write(pieces, staged, path.suffix, exact=exact)
 
-            return write_workbook(pieces, staged)
-        spool.write_parquet((piece.to_arrow() for piece in pieces), staged, for_others=True)
-        return []
+
+def write(pieces: Iterable[Table], path: Path, suffix: str, *, exact: bool = False) -> list[Note]:
+    """Writes and verifies a file that is yet to get its name."""
+    if suffix.lower() == ".csv":
+        return write_csv(pieces, path, exact=exact)
+    if suffix.lower() == ".xlsx":
+        from workbench.targets.excel import write_workbook
+
+        return write_workbook(pieces, path)
+    spool.write_parquet((piece.to_arrow() for piece in pieces), path, for_others=True)
+    return []

@@ -1,9 +1,11 @@
 """The whole page: the list of tables, and the open one or a welcome."""
 
 import asyncio
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import panel as pn
 from panel_material_ui.template.base import Page
@@ -16,9 +18,11 @@ from workbench.ui.dialogs import Dialog
 from workbench.ui.markup import Markup, banner, icon
 from workbench.ui.state import State
 from workbench.ui.status import Status
-from workbench.ui.table_page import TablePage
+from workbench.ui.table_page import FILLS, TablePage
 from workbench.ui.theme import LOGO, PAGE_STYLE, THEME
 from workbench.ui.transfers import Transfers
+from workbench.ui.workflows.page import WorkflowPage
+from workbench.ui.workflows.state import Editing
 from workbench.workspace.catalog import Entry
 from workbench.workspace.home import Workspace
 
@@ -32,7 +36,9 @@ class App(pn.viewable.Viewer):
         self.state = state = State(home)
         self._dialog = Dialog(state)
         self._transfers = Transfers(state.tasks, self._take_file)
+        self.flows, self._flow_page = Editing(state), pn.Column(visible=False, **FILLS)
         handlers: dict[str, Handler] = {
+            "workflow": self._open_workflow,
             "add": lambda: AddTable(self._dialog),
             "open": state.open,
             "samples": state.load_samples,
@@ -53,12 +59,15 @@ class App(pn.viewable.Viewer):
             main=[
                 self._welcome,
                 TablePage(state, self._dialog, self._transfers).view,
+                self._flow_page,
                 self._dialog.view,
                 self._transfers,
                 Status(state.tasks).__panel__(),
             ],
         )
         state.param.watch(self._draw, ["entries", "entry", "loaded", "problem"])
+        state.param.watch(lambda event: event.new and self.flows.param.update(shown=False), "entry")
+        self.flows.param.watch(self._draw, ["shown", "listed", "workflow"])
         self._draw()
         pn.state.onload(self._start)
         if pn.state.curdoc and pn.state.curdoc.session_context:
@@ -69,12 +78,26 @@ class App(pn.viewable.Viewer):
 
     async def _start(self) -> None:
         location: Any = pn.state.location
-        wanted = str(location.query_params.get("table", "")) if location else ""
+        wanted, flow = (str(location.query_params.get(key, "")) if location else "" for key in ("table", "workflow"))
         if location and not self._framed:  # a frame's history is the notebook's
             location.search = ""  # the link's token need not stay in the address bar
-            self.state.param.watch(lambda event: event.new and location.update_query(table=event.new.name), "entry")
-        await self.state.start(wanted)
-        self.state.keep_looking()
+
+            def remember(key: str, event: Any) -> None:
+                if event.new:
+                    location.search = "?" + urlencode({key: event.new.name})
+
+            self.state.param.watch(partial(remember, "table"), "entry")
+            self.flows.param.watch(partial(remember, "workflow"), "workflow")
+        if flow:
+            await self._open_workflow(flow)
+        await self.state.start(wanted, opening=not self.flows.shown)
+        await self.flows.refresh()
+        self.state.keep_looking(self.flows.refresh)
+
+    async def _open_workflow(self, name: str = "") -> None:
+        if not self._flow_page:  # so that the page starts without any of its widgets
+            self._flow_page.append(WorkflowPage(self.flows, self._dialog).view)
+        await self.flows.open(name)
 
     def _close(self, _: object) -> None:
         self.state.tasks.close()
@@ -97,8 +120,14 @@ class App(pn.viewable.Viewer):
         add = button(
             ".plain", icon("add"), "Add a table", send={"action": "add"}, style="width:100%;justify-content:center"
         )
-        self._tables.draw(add, el("nav", schemas, aria_label="Tables"))
-        self._welcome.visible = state.entry is None
+        flows = self.flows
+        to_flows = button(
+            ".table", icon("workflow"), el("span.grow", "Workflows"), el("span.soft", str(len(flows.listed) or "")),
+            send={"action": "workflow"}, aria_label="All workflows", aria_current=str(flows.shown).lower(),
+            style="margin-top:8px",
+        )  # fmt: skip
+        self._tables.draw(add, to_flows, el("nav", schemas, aria_label="Tables"))
+        self._welcome.visible, self._flow_page.visible = state.entry is None and not flows.shown, flows.shown
         problem = banner("error", state.problem) if state.problem else None
         self._welcome.draw([problem, _welcome(bool(state.entries))] if state.loaded and state.entry is None else None)
 

@@ -12,10 +12,12 @@ from workbench.core.words import counted, listing
 from workbench.reports.nodes import Child, Node, button, el
 from workbench.reports.profile_parts import visible
 from workbench.sources.edits import Change
+from workbench.sources.read import source_stamp
 from workbench.ui.dialogs import Dialog
 from workbench.ui.markup import Markup, banner, icon, icon_button
 from workbench.ui.tasks import soon
 from workbench.workspace.corrections import APPLIES, Correction
+from workbench.workspace.importing import source_has_changed
 from workbench.workspace.review import Effect, Review
 
 PAGE = 100
@@ -39,12 +41,22 @@ async def review_workbook(dialog: Dialog, path: Path) -> None:
     state = dialog.state
 
     def work() -> Review:
+        # Against the source as it is now, or a cell that has changed there would pass for no conflict.
+        def against(table: str) -> Review:
+            found = state.home.review(path, table, stored=True)
+            entry = state.home.catalog.entry(found.table.name)
+            return (
+                state.home.review(path, entry.name)
+                if source_has_changed(entry) and source_stamp(entry.source)
+                else found
+            )
+
         try:
-            return state.home.review(path, stored=True)
+            return against("")
         except WorkspaceError:  # it was exported from a file or under another name, so the open table may be meant
             if state.entry is None:
                 raise
-            return state.home.review(path, state.entry.name, stored=True)
+            return against(state.entry.name)
 
     with state.tasks.reporting():
         found = await state.tasks.run(f"Reading {path.name}", work, "dialog")
@@ -189,7 +201,7 @@ class ReviewDialog:
         return el(
             "tr",
             el("td", tick if change.row else None),
-            el("td", f"{change.row:,}" if change.row else ""),
+            el("td", f"{change.row:,} " if change.row else "", el("span.soft", change.about)),
             el("td", change.column),
             _text(change.old) if change.row else el("td"),
             _text(change.new, ".new"),

@@ -1,6 +1,6 @@
 """The small dialogs: saving a view, importing rules, removing a table."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,7 @@ class Dialog(pn.viewable.Viewer):
         *content: Any,
         confirm: str = "",
         action: Callable[[], Awaitable[None]] | None = None,
+        also: Mapping[str, Callable[[], Awaitable[None]]] | None = None,
         wide: bool = False,
     ) -> None:
         """The title is drawn as HTML, so it must never hold a user's text."""
@@ -54,6 +55,9 @@ class Dialog(pn.viewable.Viewer):
             ),
             sizing_mode="stretch_width",
         )
+        for label, other in (also or {}).items():
+            click = partial(self._confirm, other)
+            buttons.append(pmui.Button(label=label, variant="outlined", on_click=click, margin=(12, 8, 0, 0)))
         if action:
             buttons.append(pmui.Button(label=confirm, on_click=partial(self._confirm, action), margin=(12, 0, 0, 0)))
         pinned = {

@@ -11,9 +11,12 @@ import param
 
 from workbench.core import kinds, specs
 from workbench.core.kinds import Field
+from workbench.core.table import Column
 from workbench.reports.nodes import styles
 from workbench.rules.kinds.columns import ColumnConditions
 from workbench.rules.severity import LEVELS, Thresholds
+from workbench.sparksql.calls import function_names
+from workbench.sparksql.parse import quote_name
 from workbench.ui.components import Component, web
 
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": (7, 0)}
@@ -47,6 +50,10 @@ class Offers:
 class Input:
     view: Any
     value: Callable[[], object]
+
+
+def completions(columns: Sequence[Column]) -> list[tuple[str, str]]:
+    return [*((quote_name(c.name), c.type.label) for c in columns), *((name, "function") for name in function_names())]
 
 
 async def typing_arrived() -> None:

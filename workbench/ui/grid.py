@@ -1,6 +1,7 @@
 """The grid: one page of text, with what is needed to highlight it."""
 
 import json
+from itertools import count
 from typing import Any
 
 import param
@@ -37,9 +38,11 @@ class Grid(Component):
         set_reading: Handler | None = None,
         typed: TypedCells | None = None,
         *,
-        flags: bool = True,
+        flags: bool | None = True,
         **params: Any,
     ) -> None:
+        """With `flags` None, only rows that have been checked get that column."""
+
         async def only_rule(id: str) -> None:
             await browsing.only(rule_ids=(id,))
 
@@ -51,7 +54,7 @@ class Grid(Component):
         }
         handlers |= ({"reading": set_reading} if set_reading else {}) | ({"type": typed.type} if typed else {})
         super().__init__(handlers, **params)
-        self._typed = typed
+        self._typed, self._turns = typed, count()  # so that the same cells are sent again, to set the page right
         if typed:
             typed.param.watch(self._show_typed, "cells")
         self._browsing, self._flags, self._editable = browsing, flags, set_reading is not None
@@ -76,7 +79,8 @@ class Grid(Component):
         violations = [[(number, _shortened(message)) for number, message in found] for found in page.violations]
         content = {
             "version": table.version,
-            "name": table.name, "table_rows": table.rows, "checked": browsing.checked, "flags": self._flags,
+            "name": table.name, "table_rows": table.rows, "checked": browsing.checked,
+            "flags": browsing.checked if self._flags is None else self._flags,
             "flags_name": VIOLATIONS, "columns": [self._column(table, column) for column in table.columns],
             "start": page.start, "total": page.total, "size": PAGE_ROWS, "longest": SHOWN_CHARACTERS,
             "rows": page.rows, "lines": page.lines,
@@ -107,7 +111,7 @@ class Grid(Component):
     def _show_typed(self, *_: object) -> None:
         assert self._typed is not None
         cells = {f"{row},{name}": text for (row, name), text in self._typed.cells.items()}
-        self.typed = json.dumps({"cells": cells, "unsaved": self._typed.any})
+        self.typed = json.dumps({"cells": cells, "unsaved": self._typed.any, "turn": next(self._turns)})
 
     def _show_glances(self, *_: object) -> None:
         self.glances = json.dumps([_glance(found) for found in self._browsing.glances.values()])

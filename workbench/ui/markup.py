@@ -14,7 +14,7 @@ def icon(name: str) -> Node:
     return {"icon": name}
 
 
-def icon_button(name: str, label: str, **send: object) -> Node:
+def icon_button(name: str, label: str, /, **send: object) -> Node:
     return button(".icon", icon(name), send=send, title=label, aria_label=label)
 
 

@@ -29,7 +29,7 @@ class RuleEditor(pn.viewable.Viewer):
         super().__init__()
         self._state, self._stored, self._close = state, stored, close
         self._table, self._edits, self._saving = state.entry.name, 0, False
-        self._form = RuleForm(state, start, self._edited)
+        self._form = RuleForm(state.browsing.result.table.columns, state.columns, start, self._edited)
         self._sql = Markup({"to_sql": self._turn_into_sql}, sizing_mode="stretch_width")
         self._feedback = Markup({"insist": partial(self._save, insist=True)}, sizing_mode="stretch_width")
         title = f"Edit {stored.id}" if stored else f"Copy of {start.id}" if start and start.id else "New rule"

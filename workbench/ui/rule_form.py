@@ -1,19 +1,17 @@
 """The settings of one rule, as widgets that follow from its kind's declaration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import panel as pn
 import panel_material_ui as pmui
 
 from workbench.core.kinds import TheirColumn, TheirColumns
+from workbench.core.table import Column
 from workbench.reports.nodes import button, el
 from workbench.rules.rule import KINDS, Rule, same_table
-from workbench.sparksql.calls import function_names
-from workbench.sparksql.parse import quote_name
 from workbench.ui import forms
 from workbench.ui.markup import Markup
-from workbench.ui.state import State
 
 _FIRST = ("description", "category")
 _LAST = ("where", "severity", "active")
@@ -30,10 +28,16 @@ def _kind_groups() -> dict[str, dict[str, str]]:
 
 
 class RuleForm:
-    def __init__(self, state: State, start: Rule | None, changed: Callable[..., None]) -> None:
-        self._state, self._changed, self._table = state, changed, state.browsing.result.table
-        self._completions = [(quote_name(column.name), column.type.label) for column in self._table.columns]
-        self._completions += [(name, "function") for name in function_names()]
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        tables: Callable[[], Mapping[str, list[str]]],
+        start: Rule | None,
+        changed: Callable[..., None],
+    ) -> None:
+        """`tables` gives the others that a rule may name, each with its columns."""
+        self._columns, self._tables, self._changed = columns, tables, changed
+        self._completions = forms.completions(columns)
         self._kind = pmui.Select(
             label="Kind", groups=_kind_groups(), value="expression", searchable=True, **forms.SMALL
         )
@@ -98,11 +102,9 @@ class RuleForm:
         self._changed()
 
     def _offers(self) -> forms.Offers:
-        entries, other = self._state.entries, str(self.spec().get("table") or "")
-        theirs = next(
-            ([c["name"] for c in entry.columns] for entry in entries if other and same_table(entry.name, other)), []
-        )
-        return forms.Offers(self._table.names, [entry.name for entry in entries], self._completions, theirs)
+        tables, other = self._tables(), str(self.spec().get("table") or "")
+        theirs = next((columns for name, columns in tables.items() if other and same_table(name, other)), [])
+        return forms.Offers([column.name for column in self._columns], list(tables), self._completions, theirs)
 
     def _input(self, name: str) -> Any:
         self._inputs[name] = forms.input_for(

@@ -43,22 +43,23 @@ class State(param.Parameterized):
         super().__init__()
         self.home, self.tasks = home, Tasks()
         self.browsing = Browsing(self.tasks)
-        self.typed = TypedCells(self.browsing, self.tasks)
+        self.typed = TypedCells(self.browsing, self.tasks, lambda name: home.rulebook.read(name).declared.key)
         self.param.watch(lambda event: self.typed.param.update(allowed=bool(event.new and not event.new.view)), "entry")
         self.clock = Clock()
         self._name, self._seen, self._turn = "", object(), 0
 
-    async def start(self, name: str = "") -> None:
+    async def start(self, name: str = "", *, opening: bool = True) -> None:
         await self.refresh()
         known = [entry.name for entry in self.entries]
-        if known:
+        if known and opening:
             await self.open(name if name in known else known[0])
         self.loaded = True
 
-    def keep_looking(self) -> None:
+    def keep_looking(self, *others: Callable[[], Any]) -> None:
         """For what a notebook, the command line or another page changes."""
         if pn.state.curdoc and pn.state.curdoc.session_context:
-            pn.state.add_periodic_callback(partial(soon, self.refresh), LOOK_EVERY_MS)
+            for refresh in (self.refresh, *others):
+                pn.state.add_periodic_callback(partial(soon, refresh), LOOK_EVERY_MS)
 
     async def open(self, name: str, *, as_saved: bool = True) -> None:
         self._name, self._seen, self.clock = name, object(), Clock()
@@ -163,6 +164,10 @@ class State(param.Parameterized):
         await self.tasks.run("", partial(self.home.remove, name))
         self.tasks.tell(f"Removed {name}.")
         await self.start()
+
+    def columns(self) -> dict[str, list[str]]:
+        """Of each of the workspace's tables."""
+        return {entry.name: [column["name"] for column in entry.columns] for entry in self.entries}
 
     def rule(self, rule_id: str) -> Rule | None:
         return next((rule for rule in self.rules if rule.id == rule_id), None)

@@ -14,8 +14,9 @@ import numpy as np
 from workbench.core.errors import WorkspaceError
 from workbench.core.table import Note
 from workbench.core.words import counted, listing
-from workbench.sources.anchors import ANCHOR, anchors_of, locate, own_columns
+from workbench.sources.anchors import ANCHOR, Array, anchors_of, locate, own_columns
 from workbench.sources.edits import Change, can_edit, with_edits
+from workbench.sources.spelling import Spelling
 from workbench.sources.table import Table
 from workbench.workspace.catalog import Catalog, Entry, entry_for, write_table
 from workbench.workspace.store import Transaction
@@ -50,6 +51,7 @@ class Correction:
     new: str | None
     status: str
     """`applies`, or why it does not."""
+    exported: str = ""
 
     @property
     def has_lapsed(self) -> bool:
@@ -57,7 +59,9 @@ class Correction:
 
     def spec(self) -> dict[str, Any]:
         who = {key: getattr(self.batch, key) for key in ("at", "user", "source", "undone_at", "undone_by")}
-        return vars(self) | {"batch": self.batch.number} | who
+        return (
+            {key: value for key, value in vars(self).items() if key != "exported"} | {"batch": self.batch.number} | who
+        )
 
 
 def _now() -> str:
@@ -84,11 +88,33 @@ def new_batch(
         {
             "anchor": list(anchor),
             "key": ", ".join(f"{name} {texts.at(row, name)}" for name in key) if anchor[0] else f"row {row + 1:,}",
-            **{part: getattr(change, part) for part in ("column", "old", "new")},
+            **{part: getattr(change, part) for part in ("column", "old", "new", "meaning", "exported")},
         }
         for change, row, anchor in zip(changes, rows.tolist(), anchors, strict=True)
     ]
     return Batch(number, _now(), user, source, list(key), list(own_columns(as_read)), cells)
+
+
+def anchor_by(catalog: Catalog, name: str, key: tuple[str, ...]) -> None:
+    """A key that is declared later protects the corrections that have been made, too."""
+    as_read, again = catalog.table(catalog.entry(name).as_read), []
+    for batch in batches(catalog, name):
+        rows = _rows_of(as_read, batch)
+        if batch.key != list(key) and (rows >= 0).all():
+            changes = [
+                Change(row + 1, **{k: v for k, v in cell.items() if k not in ("anchor", "key")})
+                for row, cell in zip(rows.tolist(), batch.cells, strict=True)
+            ]
+            again.append((batch, new_batch(0, as_read, key, changes, "", "")))
+    with catalog.store.transaction() as transaction:
+        current = batches(catalog, name)
+        for batch, new in (pair for pair in again if pair[0] in current):
+            record(transaction, name, replace(batch, key=new.key, anchored_by=new.anchored_by, cells=new.cells))
+
+
+def _rows_of(as_read: Table, batch: Batch) -> Array:
+    anchors = np.array([tuple(cell["anchor"]) for cell in batch.cells], ANCHOR)
+    return locate(as_read, anchors, tuple(batch.key), tuple(batch.anchored_by))[0]
 
 
 def undone(known: Sequence[Batch], number: int | None, name: str, user: str) -> Batch:
@@ -117,25 +143,24 @@ class _Texts:
 
 def replayed(as_read: Table, known: Sequence[Batch]) -> list[Correction]:
     """In the order that they were made. One applies if its row is found, and its cell still has the old value."""
-    places = [
-        locate(
-            as_read,
-            np.array([tuple(cell["anchor"]) for cell in batch.cells], ANCHOR),
-            tuple(batch.key),
-            tuple(batch.anchored_by),
-        )[0]
-        for batch in known
-    ]
+    places = [_rows_of(as_read, batch) for batch in known]
     if not places:
         return []
     texts, made, found = _Texts(as_read, (rows := np.concatenate(places))[rows >= 0]), dict[Any, Any](), []
+    spellings: dict[str, Spelling] = {}
     for batch, own in zip(known, places, strict=True):
         for cell, row in zip(batch.cells, own.tolist(), strict=True):
-            column = as_read.find(cell["column"])
+            column, new = as_read.find(cell["column"]), cell["new"]
+            if column and column.reading and cell["meaning"] and not column.undecided:
+                new = spellings.setdefault(column.name, Spelling(as_read, column)).of_meaning(
+                    cell["meaning"], cell["old"]
+                )
             if batch.undone_at:
                 status = UNDONE
             elif column is None or not can_edit(column):
                 status = "the column is gone"
+            elif cell["meaning"] and column.undecided:
+                status = "the column is undecided"
             elif row < 0:
                 status = (
                     "the row is gone, or its key is repeated"
@@ -143,16 +168,14 @@ def replayed(as_read: Table, known: Sequence[Batch]) -> list[Correction]:
                     else "the row has changed, or is gone"
                 )
             elif (now := made.get((row, column.name), texts.at(row, column.name))) == cell["old"]:
-                status, made[row, column.name] = APPLIES, cell["new"]
+                status, made[row, column.name] = APPLIES, new
             else:
-                status = (
-                    IN_SOURCE
-                    if now == cell["new"]
-                    else f"the cell is {'blank' if now is None else f'“{now[:60]}”'} now"
-                )
+                status = IN_SOURCE if now == new else f"the cell is {'blank' if now is None else f'“{now[:60]}”'} now"
             name = column.name if column else cell["column"]
             found.append(
-                Correction(batch, row + 1 if row >= 0 else None, cell["key"], name, cell["old"], cell["new"], status)
+                Correction(
+                    batch, row + 1 if row >= 0 else None, cell["key"], name, cell["old"], new, status, cell["exported"]
+                )
             )
     return found
 
@@ -163,6 +186,8 @@ def with_corrections(entry: Entry, as_read: Table, known: Sequence[Batch], path:
     edits = {(c.row - 1, c.column): c.new for c in found if c.row and c.status == APPLIES}
     if not found:
         return entry
+    source = _Texts(as_read, np.array([row for row, _ in edits], np.int64))
+    edits = {place: text for place, text in edits.items() if text != source.at(*place)}  # not those that were put back
     table, notes = write_table(with_edits(as_read, edits), path) if edits else as_read, []
     if edits:
         rows = tuple(sorted({row + 1 for row, _ in edits}))

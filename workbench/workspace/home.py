@@ -6,7 +6,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,7 @@ from workbench.sources.table import Table
 from workbench.workspace import changes, corrections, importing, profiles, views
 from workbench.workspace.catalog import Catalog, Entry
 from workbench.workspace.names import checked_table_name, checked_workflow_name, system_user
-from workbench.workspace.rulebook import Rulebook
+from workbench.workspace.rulebook import Rulebook, said
 from workbench.workspace.store import FILE, Store
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from workbench.sources.edits import Change
     from workbench.workspace.corrections import Correction
     from workbench.workspace.review import Review
+    from workbench.workspace.workflows import Workflows
 
 
 def default_folder() -> Path:
@@ -57,6 +58,13 @@ class Workspace:
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.folder)!r})"
+
+    @cached_property
+    def workflows(self) -> Workflows:
+        """Its saved workflows. `wb.run(name, workspace=home)` runs one."""
+        from workbench.workspace.workflows import Workflows
+
+        return Workflows(self)
 
     def tables(self) -> list[str]:
         """The names of its tables and views."""
@@ -117,10 +125,6 @@ class Workspace:
     def ensure_rules(self, table: str, rules: Any) -> None:
         """Adds those that the table does not have yet, so that a notebook's cell can be run again."""
         given, own = load_rules(rules, table=table), self.rules(table)
-
-        def said(rule: Rule) -> dict[str, Any]:
-            return {key: value for key, value in rule.spec().items() if key not in ("id", "owner")}
-
         if new := [rule for rule in given.rules if said(rule) not in map(said, own)]:
             self.add_rules(table, dataclasses.replace(given, rules=new), replace=True)
 
@@ -149,6 +153,8 @@ class Workspace:
         self.rulebook.declare(
             table, named, {stored.column(name).name: tuple(texts(given)) for name, given in (tags or {}).items()}
         )
+        if named:
+            corrections.anchor_by(self.catalog, stored.name, named)
 
     def rule_history(self, table: str, rule_id: str = "") -> list[changes.Change]:
         """Who changed what and when, oldest first: for one rule, or for all that the table has ever had."""
@@ -189,7 +195,7 @@ class Workspace:
 
         checked = resolved(table, given.read)
         named = {key: resolved(data, ReadOptions()) for key, data in (tables or {}).items()}
-        readable = GivenTables(named, _WorkspaceTables(self, checked, opened))
+        readable = GivenTables(named, WorkspaceTables(self, checked, opened))
         zone = timezone or given.timezone or "UTC"
         return run_rules(checked, given, readable, Clock(zone, clock.now) if clock else Clock(zone))
 
@@ -227,18 +233,10 @@ class Workspace:
         `changes` is the path of an exported workbook that has come back, or maps (row, column) to a cell's new text.
         Rows count from 1. A workbook knows its table, unless it was exported from a file or under another name.
         """
-        from workbench.workspace.review import Review, table_for, typed_changes
+        from workbench.workspace.review import review
 
-        returned = None
-        if not isinstance(changes, Mapping):
-            from workbench.reports.returned import Returned
-
-            returned = Returned(Path(changes).expanduser())
-        name = table_for(self.catalog, table, returned.export.table if returned else "")
-        now = self.table(name) if stored else self.current(name)
-        found, notes = returned.changes(now) if returned else (typed_changes(now, changes), [])
         check = partial(self.check, stored=True, clock=Clock())
-        return Review(now, found, notes, returned.name if returned else "typed in", check)
+        return review(self.rulebook, changes, table, self.table if stored else self.current, check)
 
     def correct(self, review: Review, *, conflicts: str = "", only: Iterable[Change] | None = None) -> Table:
         """Makes a new version of the table, and never touches its source. It can be undone.
@@ -298,8 +296,15 @@ class Workspace:
         return list(views.stale_reasons(self.rulebook, self._view(name)))
 
     def refresh_view(self, name: str) -> Table:
-        """Makes a view again, from its sources as they are now."""
+        """Makes a view again, from its sources as they are now. If a workflow saved it, the whole workflow runs."""
         view = (entry := self._view(name)).view
+        if flow := view.get("flow"):
+            from workbench.workspace.running import run
+
+            if not flow["file"]:
+                raise WorkspaceError(f"{entry.name} was saved by a workflow that has no file. Run it from Python.")
+            run(self.workflows.folder / flow["file"], flow["config"], flow["parameters"], workspace=self)
+            return self.table(name)
 
         def opened(given: views.Input) -> Table:
             place, options = views.reopened(given)
@@ -329,7 +334,7 @@ class Workspace:
         return entry
 
 
-class _WorkspaceTables:
+class WorkspaceTables:
     """Every table by its full name, and by its own name alone where that leaves no doubt."""
 
     def __init__(self, home: Workspace, checked: Table, opened: Callable[[str], Table]) -> None:

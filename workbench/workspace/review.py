@@ -6,16 +6,22 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from workbench.core.errors import ConflictError, WorkspaceError
 from workbench.core.words import counted, listing
+from workbench.reports.returned import Returned
+from workbench.reports.returned_changes import changes_in
 from workbench.rules.result import Result
-from workbench.sources.edits import Change, can_edit, edits_of, with_edits
+from workbench.sources.edits import Change, can_edit, edits_of, row_labels, with_edits
+from workbench.sources.spelling import Spelling, meaning_of
 from workbench.sources.table import Table
 from workbench.workspace.catalog import Catalog
+from workbench.workspace.corrections import APPLIES, batches, replayed
+from workbench.workspace.rulebook import Rulebook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,7 +115,7 @@ class Review:
     def to_dict(self) -> dict[str, Any]:
         effect = self._plain_effect
         changes = [
-            vars(c)
+            {key: getattr(c, key) for key in ("row", "about", "column", "old", "new", "conflict")}
             | {"row_clears": effect.cleared.get(c.row or -1, []), "row_creates": effect.created.get(c.row or -1, [])}
             for c in self.changes
         ]
@@ -120,7 +126,7 @@ class Review:
         """Each changed cell, with the rules that its row would stop failing, and start to."""
         import pandas as pd
 
-        columns = ["row", "column", "old", "new", "conflict", "row_clears", "row_creates"]
+        columns = ["row", "about", "column", "old", "new", "conflict", "row_clears", "row_creates"]
         return pd.DataFrame(self.to_dict()["changes"], columns=columns, dtype=object)
 
     def __repr__(self) -> str:
@@ -134,7 +140,21 @@ def _of_table(result: Result, rule: str) -> int:
     return sum(o.failed for o in result.outcomes_of(rule) if o.rule.level == "table" or (o.found and not o.marked))
 
 
-def table_for(catalog: Catalog, given: str, exported: str) -> str:
+def review(
+    rulebook: Rulebook, changes: Any, table: str, opened: Callable[[str], Table], check: Callable[[Table], Result]
+) -> Review:
+    catalog = rulebook.catalog
+    if isinstance(changes, Mapping):
+        now = opened(_table_for(catalog, table, ""))
+        return Review(now, _typed_changes(now, changes, rulebook.read(now.name).declared.key), [], "typed in", check)
+    returned = Returned(Path(changes).expanduser())
+    now = opened(_table_for(catalog, table, returned.export.table))
+    made = replayed(catalog.table(catalog.entry(now.name).as_read), batches(catalog, now.name))
+    earlier = {(c.exported, c.column): c.row - 1 for c in made if c.row and c.exported and c.status == APPLIES}
+    return Review(now, *changes_in(returned, now, earlier), returned.name, check)
+
+
+def _table_for(catalog: Catalog, given: str, exported: str) -> str:
     """A view is made from its table, so that is where a correction belongs."""
     if not given and not (exported and catalog.find(exported)):
         alike = [name for name in catalog.names() if name.partition(".")[2].lower() == exported.lower()]
@@ -150,7 +170,7 @@ def table_for(catalog: Catalog, given: str, exported: str) -> str:
     return entry.name
 
 
-def typed_changes(table: Table, given: Mapping[Any, Any]) -> list[Change]:
+def _typed_changes(table: Table, given: Mapping[Any, Any], key: tuple[str, ...]) -> list[Change]:
     wanted = {}
     for place, value in given.items():
         row, name = place if isinstance(place, tuple) and len(place) == 2 else (None, "")
@@ -158,11 +178,14 @@ def typed_changes(table: Table, given: Mapping[Any, Any]) -> list[Change]:
             raise WorkspaceError(f"{place} is no cell. Give (row, column), with a row from 1 to {table.rows:,}.")
         if not can_edit(column := table.column(str(name))):
             raise WorkspaceError(f"{column.name} holds values of the type {column.label}, which cannot be typed in.")
-        wanted[int(row), table.names.index(column.name)] = None if value is None or value == "" else str(value)
+        if column.reading and column.undecided and meaning_of(value):
+            raise WorkspaceError(column.reading.question(column.name))
+        wanted[int(row), table.names.index(column.name)] = value
     rows = np.unique([row - 1 for row, _ in wanted]).astype(np.int64)
-    cells = table.pick(rows).as_typed()
-    changes = (
-        Change(row, table.names[n], cells[n][int(np.searchsorted(rows, row - 1))].as_py(), new)
-        for (row, n), new in sorted(wanted.items(), key=lambda pair: pair[0])
-    )
-    return [change for change in changes if change.old != change.new]
+    cells, labels = table.pick(rows).as_typed(), row_labels(table, rows.tolist(), key)
+    spellings, changes = [Spelling(table, column) for column in table.columns], []
+    for (row, n), value in sorted(wanted.items(), key=lambda pair: pair[0]):
+        old = cells[n][int(np.searchsorted(rows, row - 1))].as_py()
+        if (new := spellings[n].of(value, old)) != old:
+            changes.append(Change(row, table.names[n], old, new, about=labels[row - 1], meaning=meaning_of(value)))
+    return changes

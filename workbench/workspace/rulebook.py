@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from workbench.core import specs
 from workbench.core.errors import ConflictError, RuleError, suggestion
@@ -21,6 +22,11 @@ from workbench.workspace.store import Transaction
 @lru_cache(maxsize=64)
 def _parsed(text: str, name: str) -> RuleSet:
     return from_spec(specs.loads(text, name), name)
+
+
+def said(rule: Rule) -> dict[str, Any]:
+    """All of it but what is assigned on saving."""
+    return {key: value for key, value in rule.spec().items() if key not in ("id", "owner")}
 
 
 class Rulebook:
@@ -57,6 +63,13 @@ class Rulebook:
             _reserve_ids(transaction, edited[0].rules)
             changes.record(transaction, table, edited[0].rules, user or self.user)
             transaction.staging(self.path(table)).write_text(specs.dumps(edited[0].spec()), encoding="utf-8")
+
+    @staticmethod
+    def new_ids(transaction: Transaction) -> Iterator[str]:
+        """For rules that are kept elsewhere. Each one that is taken is never given again."""
+        for number in count(transaction.counter("rule") + 1):
+            transaction.set_counter("rule", number)
+            yield f"R{number}"
 
     def add(self, table: str, new: RuleSet, *, replacing: bool) -> list[Rule]:
         with self._editing(table) as edited:

@@ -1,7 +1,8 @@
-"""The sample tables, with their rules."""
+"""The sample tables, with their rules and a workflow."""
 
 from pathlib import Path
 
+from workbench.core import specs
 from workbench.rules.files import load_rules
 from workbench.sources.read import read
 from workbench.workspace.home import Workspace
@@ -25,4 +26,7 @@ def load_samples(home: Workspace) -> str:
             home.keep(read(file), name, file)
         if not home.rules(name):
             home.add_rules(name, load_rules(sample_folder() / f"{table}.rules.yaml"))
+    workflow = specs.load(sample_folder() / "orders.workflow.yaml")
+    if not home.workflows.find(workflow["name"]):
+        home.workflows.add(workflow)
     return f"{SCHEMA}.{TABLES[0]}"

@@ -20,13 +20,16 @@ def scratch_workspace() -> Workspace:
     return home
 
 
+def plain_name(name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", name).strip("_-")[:80] or "table"
+
+
 def hold(home: Workspace, data: Any, name: str, tables: Mapping[str, Any] | None = None) -> str:
     """Imports a table, and the others that its rules may read, and gives its full name."""
 
     def imported(given: Any, own: str) -> str:
         table = read(given)
-        plain = re.sub(r"[^\w-]+", "_", own or table.name).strip("_-") or "table"
-        return home.import_table(table, own if "." in own else f"{SCHEMA}.{plain}").name
+        return home.import_table(table, own if "." in own else f"{SCHEMA}.{plain_name(own or table.name)}").name
 
     for other, given in (tables or {}).items():
         imported(given, other)

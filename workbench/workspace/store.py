@@ -29,6 +29,11 @@ _FORMATS = (
         "INSERT INTO versions SELECT version, key, entry, NULL FROM tables",
     ),
     ("CREATE TABLE corrections (key TEXT NOT NULL, number INTEGER NOT NULL, batch TEXT, PRIMARY KEY (key, number))",),
+    (
+        "CREATE TABLE runs (workflow TEXT NOT NULL, run TEXT NOT NULL, alive REAL NOT NULL)",
+        "CREATE INDEX runs_by_workflow ON runs (workflow)",
+        "CREATE TABLE trusted (digest TEXT PRIMARY KEY)",
+    ),
 )
 FORMAT = len(_FORMATS)
 

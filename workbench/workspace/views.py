@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from pyroaring import FrozenBitMap
@@ -28,6 +31,10 @@ from workbench.sources.table import Origin, Table
 from workbench.workspace.catalog import Catalog, Entry, entry_for, write_pieces
 from workbench.workspace.importing import saved_options, source_has_changed
 from workbench.workspace.rulebook import Rulebook
+from workbench.workspace.store import Transaction
+
+if TYPE_CHECKING:
+    from workbench.flows.work import View
 
 Input = dict[str, Any]
 """A workspace `table` and its `version`; or a `source` with its `stamp` and `read` settings; or neither."""
@@ -45,41 +52,79 @@ def save(rulebook: Rulebook, result: Result, name: str, workflow: str, owner: st
         broken = [f"{o.name} ({o.message.splitlines()[0]})" for o in result.outcomes if not o.ran]
         why = f"Mend or deactivate what could not run: {listing(broken)}" if broken else NO_RULES
         raise WorkspaceError(f"The view was not saved. {why}")
-    base, saved_at = _input(catalog, result.table), datetime.now(UTC)
+    base = _input(catalog, result.table)
     others = {key: _input(catalog, table) for key, table in result.others.items()}
-    _check_place(catalog, catalog.find(name), name, base, others, replacing)
-    rules = [rule.copy(owner=rule.owner or owner) for rule in result.rules]
     own = rulebook.applying(base["table"]) if "table" in base and catalog.find(base["table"]) else None
+    used = RuleSet(list(result.rules), timezone=result.clock.timezone, declared=result.declared)
+    made: dict[str, Any] = {"workflow": workflow, "base": base, "others": others}
+    made["follows_table"] = own is not None and logic_of(own) == logic_of(used)
+    sql = {rule.id: rule_sql(rule, result.table, result.declared) for rule in result.rules}
+
+    def check(current: Entry | None) -> None:
+        _check_place(catalog, current, name, base, others, replacing)
+
+    check(catalog.find(name))
+    staging = _staged(catalog, name, result, result.pieces(), made, sql, owner, check)
+    with staging as publish, catalog.store.transaction() as transaction:
+        return publish(transaction)
+
+
+def staged_by_flow(
+    rulebook: Rulebook, view: View, read: list[Table], workflow: str, flow: dict[str, Any]
+) -> AbstractContextManager[Callable[[Transaction], Entry]]:
+    """`flow` says how to run the workflow again. `read` is all that it has read."""
+    catalog = rulebook.catalog
+    base, *rest = (_input(catalog, table) for table in read)
+    others = {f"{number}": given for number, given in enumerate(rest)}
+    made = {"workflow": workflow, "base": base, "others": others, "follows_table": False, "flow": flow}
+
+    def check(current: Entry | None) -> None:
+        check_owner(current, workflow)
+        _check_place(catalog, current, view.name, base, others, True)
+
+    return _staged(catalog, view.name, view.result, view.table.pieces("Saving"), made, view.sql, rulebook.user, check)
+
+
+@contextmanager
+def _staged(
+    catalog: Catalog,
+    name: str,
+    result: Result,
+    pieces: Iterable[Table],
+    made: dict[str, Any],
+    sql: Mapping[str, str],
+    owner: str,
+    check: Callable[[Entry | None], None],
+) -> Iterator[Callable[[Transaction], Entry]]:
+    """Writes and verifies the rows, and gives what publishes them. They are removed unless the block does that."""
+    rules = [rule.copy(owner=rule.owner or owner) for rule in result.rules]
     used = RuleSet(rules, timezone=result.clock.timezone, declared=result.declared)
-    sql = {rule.id: rule_sql(rule, result.table, result.declared) for rule in rules}
-    view = {
-        "workflow": workflow,
-        "base": base,
-        "others": others,
-        "follows_table": own is not None and _logic(own) == _logic(used),
+    view = made | {
         "rules": used.spec(),
         "checked_at": result.clock.now.isoformat(),
         "outcomes": [outcome.spec() for outcome in result.outcomes],
     }
+
+    def publish(transaction: Transaction) -> Entry:
+        check(current := catalog.find(name, transaction))
+        entry = entry_for(current.name if current else name, stored, connection="", view=view)
+        target, table = rule_csv_path(catalog, entry), made["base"]["name"]
+        write_rule_csv(transaction.staging(target), rules, dict(sql), table, entry.name, datetime.now(UTC))
+        # How the table was read is only a record: the rules may go onto a table that is read differently.
+        about = {"name": entry.name, "table": table, "read": result.table.origin.options.spec(), "sql": dict(sql)}
+        kept = used.spec() | {"view": about}
+        transaction.staging(target.with_suffix(".yaml")).write_text(specs.dumps(kept), encoding="utf-8")
+        catalog.publish(transaction, entry)
+        return entry
+
     with catalog.new_file(".parquet") as path, catalog.new_file(".flags") as flags_path:
-        stored = replace(write_pieces(result.pieces(), path), notes=tuple(result.notes))
+        notes = [note for note in result.notes if note.message != NO_RULES]
+        stored, view["flags"] = replace(write_pieces(pieces, path), notes=tuple(notes)), flags_path.name
         if stored.rows != result.table.rows:
             raise UnverifiedError
         _write_flags(flags_path, [outcome.failing for outcome in result.outcomes])
         stored = replace(stored, origin=Origin(found=stored.origin.found, inputs=result.sources))
-        entry = entry_for(name, stored, connection="", view=view | {"flags": flags_path.name})
-        with catalog.store.transaction() as transaction:
-            current = catalog.find(name, transaction)
-            _check_place(catalog, current, name, base, others, replacing)
-            entry = replace(entry, name=current.name if current else name)
-            target = rule_csv_path(catalog, entry)
-            write_rule_csv(transaction.staging(target), rules, sql, base["name"], entry.name, saved_at)
-            # How the table was read is only a record: the rules may go onto a table that is read differently.
-            about = {"name": entry.name, "table": base["name"], "read": result.table.origin.options.spec(), "sql": sql}
-            kept = used.spec() | {"view": about}
-            transaction.staging(target.with_suffix(".yaml")).write_text(specs.dumps(kept), encoding="utf-8")
-            catalog.publish(transaction, entry)
-    return entry
+        yield publish
 
 
 def _input(catalog: Catalog, table: Table) -> Input:
@@ -117,9 +162,21 @@ def dependents(catalog: Catalog, name: str) -> list[str]:
     return [e.name for e in views if name.lower() in _made_from(catalog, [e.view["base"], *e.view["others"].values()])]
 
 
-def _logic(given: RuleSet) -> object:
+def logic_of(given: RuleSet) -> str:
     rules = [rule.spec() | {"owner": "", "also_on": ""} for rule in given.rules]
-    return rules, given.timezone or "UTC", given.declared
+    logic = replace(given, rules=[], read=ReadOptions(), timezone=given.timezone or "UTC").spec() | {"rules": rules}
+    return hashlib.sha256(json.dumps(logic, sort_keys=True).encode()).hexdigest()
+
+
+def workflow_stamp(path: Path | None) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path and path.is_file() else ""
+
+
+def check_owner(current: Entry | None, workflow: str) -> None:
+    """A workflow replaces only its own views."""
+    if current and (owner := current.view.get("workflow", "")).lower() != workflow.lower():
+        what = f"a view of the workflow {owner}" if owner else "an imported table"
+        raise WorkspaceError(f"{current.name} is {what}, which this one cannot replace. Choose another name.")
 
 
 def _check_place(
@@ -151,7 +208,8 @@ def _read_flags(path: Path) -> list[FrozenBitMap]:
 def saved_result(catalog: Catalog, entry: Entry) -> Result:
     """The result as it was when the view was saved, without running anything."""
     rule_csv_path(catalog, entry)
-    table, view = _without_flags(catalog.table(entry)), entry.view
+    table, view = catalog.table(entry), entry.view
+    table = _without_flags(table) if view["outcomes"] else table
     used = load_rules(view["rules"])
     by_id = {rule.id: rule for rule in used.rules}
     names = {name: name for name in table.names} | {name.removesuffix("_Previous"): name for name in table.names}
@@ -183,13 +241,13 @@ def stale_reasons(rulebook: Rulebook, entry: Entry) -> Iterator[str]:
                 yield f"{now.name} is stale"
         elif "source" in given and not is_url(given["source"]) and source_stamp(given["source"]) != given["stamp"]:
             yield f"{Path(given['source']).name} has changed"
-    base = view["base"].get("table")
-    if (
-        view["follows_table"]
-        and catalog.find(base)
-        and _logic(rulebook.applying(base)) != _logic(load_rules(view["rules"]))
-    ):
-        yield f"the rules of {base} have changed"
+    flow = view.get("flow", {})
+    used = {view["base"]["table"]: logic_of(load_rules(view["rules"]))} if view["follows_table"] else {}
+    for table, logic in (used | flow.get("rules", {})).items():
+        if catalog.find(table) and logic_of(rulebook.applying(table)) != logic:
+            yield f"the rules of {table} have changed"
+    if flow.get("file") and workflow_stamp(catalog.store.folder / "Workflows" / flow["file"]) != flow["text"]:
+        yield f"the workflow {view['workflow']} has changed"
 
 
 def reopened(given: Input) -> tuple[str, ReadOptions]:

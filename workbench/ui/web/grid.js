@@ -13,7 +13,7 @@ export function render({model}) {
   const menu = h(".menu", {popover: "auto", role: "dialog", "aria-label": "Column"})
   const editor = cellEditor()
   const root = h(".grid", {}, scroller, pager, card, menu, editor.element)
-  let data, widths = [], first = 0, last = 0, timer, cardCell
+  let data, widths = [], first = 0, last = 0, timer, cardCell, goesOn
   let glances = JSON.parse(model.glances)
   let typed = JSON.parse(model.typed)
   let active = {row: 0, column: -1}
@@ -56,6 +56,8 @@ export function render({model}) {
     closeCard()
     draw()
     drawPager()
+    if (goesOn) moveTo(0, active.column)
+    goesOn = false
     if (data.marked.length > 0 && String(before?.marked) !== String(data.marked)) requestAnimationFrame(reveal)
   }
 
@@ -210,13 +212,23 @@ export function render({model}) {
         model.send_msg({...message, text, same: text === stored})
         draw()
       }
-      if (step) moveTo(row + step[0], column + step[1])
+      if (!step) return
+      if (row + step[0] < data.rows.length && column + step[1] < widths.length) return moveTo(row + step[0], column + step[1])
+      // Past the edge there is no next cell, and what is typed next must not replace this one.
+      root.getRootNode().activeElement?.blur()
+      goesOn = step[0] > 0 && data.start + data.size < data.total
+      active = {row, column}
+      if (goesOn) turn(data.start / data.size + 2)
     })
   }
 
   body.addEventListener("dblclick", ({target}) => {
     const cell = target.closest("[data-row]")
     if (cell) edit(position(cell).row, position(cell).column)
+  })
+  body.addEventListener("paste", (event) => {
+    event.preventDefault()
+    edit(active.row, active.column, pasted(event))
   })
   body.addEventListener("keydown", (event) => {
     const {row, column} = active

@@ -1,6 +1,9 @@
 // The box in which a cell is typed over. It floats, so the grid can be drawn again beneath it.
 
-const STEPS = {Enter: [1, 0], Tab: [0, 1], Escape: [0, 0]}
+const STEPS = {Enter: [1, 0], Tab: [0, 1], Escape: [0, 0], ArrowDown: [1, 0], ArrowUp: [-1, 0]}
+
+// A spreadsheet ends a copied cell with a line break.
+const pasted = (event) => event.clipboardData.getData("text").replace(/\r?\n$/, "")
 
 function cellEditor() {
   const element = h("textarea.editor", {popover: "manual", "aria-label": "New value", spellcheck: "false"})
@@ -28,8 +31,13 @@ function cellEditor() {
 
   element.addEventListener("keydown", (event) => {
     if (!(event.key in STEPS) || event.isComposing || (event.key === "Enter" && event.shiftKey)) return
+    if (event.key.startsWith("Arrow") && (event.shiftKey || element.value.includes("\n"))) return
     event.preventDefault()
     close(event.key !== "Escape", event.shiftKey ? [0, -1] : STEPS[event.key])
+  })
+  element.addEventListener("paste", (event) => {
+    event.preventDefault()
+    element.setRangeText(pasted(event), element.selectionStart, element.selectionEnd, "end")
   })
   element.addEventListener("blur", () => done && close(true))
   return {element, open, isOpen: () => Boolean(done)}

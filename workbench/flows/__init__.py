@@ -1,0 +1,1 @@
+"""Workflows: their steps, their validation, and running them."""

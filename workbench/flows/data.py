@@ -1,0 +1,205 @@
+"""What flows from one step to the next: a table, and the rules that have tagged its rows so far."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+from pyroaring import FrozenBitMap
+
+from workbench.core.clock import Clock
+from workbench.core.storage import InMemory
+from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, Column, GivenTables, Tables
+from workbench.core.types import INT, STRING, array_of
+from workbench.engines import duck, spool
+from workbench.rules import flags
+from workbench.rules.outcome import Outcome
+from workbench.rules.result import Result
+from workbench.rules.rule import PLACEHOLDER
+from workbench.rules.severity import status
+from workbench.rules.verdicts import bitmap
+from workbench.sources.grid import numbers_of
+from workbench.sources.table import Table, typed_text
+from workbench.sparksql.scan import Scan
+from workbench.sparksql.scope import Context
+from workbench.sparksql.translate import translate_expression
+from workbench.sparksql.tree import Sql, clause, expr, first_of, listed, literal
+
+FLAGS = (VIOLATIONS, RULE_IDS, REASONS)
+"""A tagged table starts with these. Each reason is `ID: message`, so they survive whatever a step does to the rows."""
+_TEXTS = array_of(STRING)
+
+
+@dataclass(frozen=True)
+class Tag:
+    """One target of one rule, as it was checked."""
+
+    outcome: Outcome
+    sql: str
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.outcome.rule.id}: " + f"{self.outcome.target}: " * bool(self.outcome.target)
+
+
+@dataclass(frozen=True)
+class Data:
+    table: Table
+    tags: tuple[Tag, ...] = ()
+    former: Mapping[str, str] = field(default_factory=dict)
+    """What columns that were renamed on the way are called now, by their old names in lower case."""
+    unsure: str = ""
+    """The step that has to run before the columns are known for certain, if there is one."""
+
+    @property
+    def flags(self) -> list[str]:
+        return list(FLAGS) if self.tags else []
+
+    @property
+    def own(self) -> Table:
+        """Without the flags."""
+        return replace(self.table, columns=self.table.columns[len(self.flags) :])
+
+    @property
+    def names(self) -> list[str]:
+        return self.table.names[len(self.flags) :]
+
+    def holding(self, table: Table, *others: Data) -> Data:
+        """Another table, which starts with the flags if this or any of the `others` has some."""
+        sides = (self, *others)
+        tags = {tag.prefix: tag for side in sides for tag in side.tags}
+        former = {old: new for side in sides for old, new in side.former.items()}
+        return Data(table, tuple(tags.values()), former, next((side.unsure for side in sides if side.unsure), ""))
+
+    def renaming(self, names: Mapping[str, str]) -> Data:
+        """Notes that columns have new names. `names` has the old ones in lower case."""
+
+        def now(name: str) -> str:
+            return names.get(name.lower(), name)
+
+        tags = (
+            replace(tag, outcome=replace(tag.outcome, marked=tuple(map(now, tag.outcome.marked)))) for tag in self.tags
+        )
+        return replace(self, tags=tuple(tags), former={old: now(new) for old, new in self.former.items()} | dict(names))
+
+    def rows(self, wanted: FrozenBitMap) -> Data:
+        same = len(wanted) == self.table.rows
+        return self if same else replace(self, table=self.table.subset(np.array(wanted.to_array(), np.int64)))
+
+    def failed_rows(self) -> int:
+        if not self.tags:
+            return 0
+        scan = Scan(self.table)
+        counted = clause("count(*) FILTER (WHERE {} > 0)", scan.cell(self.table.column(VIOLATIONS)).sql)
+        return int(duck.fetch_rows(scan.select([counted]))[0][0])
+
+    def result(self, clock: Clock, flag_name: str = VIOLATIONS) -> Result:
+        """The rows as they are here, with the violations that they were tagged with on the way."""
+        table, found = self.own, self._tagged() if self.tags else {}
+        outcomes = []
+        for number, tag in enumerate(self.tags):
+            o = replace(tag.outcome, marked=tuple(c.name for name in tag.outcome.marked if (c := table.find(name))))
+            if o.counts_rows or number in found:
+                failing, said = found.get(number, (FrozenBitMap(), None))
+                failed, passed = len(failing), table.rows - len(failing)
+                verdict = status(o.rule.severity, o.rule.thresholds, passed, failed)
+                o = Outcome(
+                    o.rule, verdict, passed, failed, failing=failing, marked=o.marked, target=o.target, said=said
+                )
+            outcomes.append(o)
+        rules = {o.rule.id: o.rule for o in outcomes}
+        return Result(table, tuple(rules.values()), tuple(outcomes), clock, flag_name=flag_name)
+
+    def _tagged(self) -> dict[int, tuple[FrozenBitMap, Callable[[int], str] | None]]:
+        """For each tag that some row has: those rows, and what gives a row's message."""
+        scan = Scan(self.table)
+        each = scan.select([scan.row, clause("unnest({}) AS reason", scan.cell(self.table.column(REASONS)).sql)])
+        longest_first = sorted(enumerate(self.tags), key=lambda pair: -len(pair[1].prefix))
+        which = listed((clause("WHEN starts_with(reason, {}) THEN {}", tag.prefix, n) for n, tag in longest_first), " ")
+        worded = listed(literal(n) for n in (-1, *(n for n, tag in enumerate(self.tags) if tag.outcome.rule.message)))
+        query = clause(
+            "SELECT tag, list(CAST(r AS UINTEGER) ORDER BY r), list(reason ORDER BY r) FILTER (WHERE tag IN ({})) FROM "
+            "(SELECT CASE {} END AS tag, r, min(reason) AS reason FROM ({}) GROUP BY ALL) "
+            "WHERE tag NOT NULL GROUP BY 1",
+            worded,
+            which,
+            each,
+        )
+
+        def messages(rows: FrozenBitMap, reasons: pa.ListScalar, skip: int) -> Callable[[int], str] | None:
+            return (lambda row: str(reasons.values[rows.rank(row) - 1].as_py()[skip:])) if reasons.is_valid else None
+
+        return {
+            (n := number.as_py()): (
+                rows := bitmap(numbers_of(listing.values)),
+                messages(rows, said, len(self.tags[n].prefix)),
+            )
+            for number, listing, said in zip(*duck.fetch(query).columns, strict=True)
+        }
+
+
+def tagged(data: Data, tags: Iterable[Tag], clock: Clock) -> Data:
+    """With each row that fails one of these tagged, on top of what it has."""
+    new = [tag for tag in tags if tag.outcome.failing]
+    table = data.table
+    own = data.own.columns if data.tags else flags.making_room(table)
+    used = sorted({at for column in own for at in (column.value_at, column.text_at) if at is not None})
+
+    def pieces() -> Iterator[pa.Table]:
+        done = 0
+        for piece in table.pieces("Tagging"):
+            assert isinstance(piece.storage, InMemory)
+            stored, rows = piece.storage.data.drop_columns("r"), np.arange(done, done := done + piece.rows)
+            _, hits = flags.hits_in(rows, {str(n): tag.outcome.failing for n, tag in enumerate(new)})
+            added = duck.fetch(
+                _flags(piece.holding(stored.append_column("hits", hits)), new, bool(data.tags), clock), clock.timezone
+            )
+            cells = [*added.columns, *(stored[at] for at in used)]
+            yield pa.Table.from_arrays(cells, [f"c{n}" for n in range(len(cells))])
+
+    def moved(at: int | None) -> int | None:
+        return None if at is None else used.index(at) + len(FLAGS)
+
+    first = (Column(name, kind, n) for n, (name, kind) in enumerate(zip(FLAGS, (INT, _TEXTS, _TEXTS), strict=True)))
+    rest = (replace(column, value_at=moved(column.value_at), text_at=moved(column.text_at)) for column in own)
+    changed = table.changed(storage=spool.keep(pieces())[0], columns=(*first, *rest), line_at=None)
+    return data.holding(changed, Data(changed, tuple(tags)))
+
+
+def _flags(piece: Table, tags: list[Tag], has_flags: bool, clock: Clock) -> Sql:
+    """The three flag columns of a piece whose last stored column lists the places of the tags that each row gets."""
+    assert isinstance(piece.storage, InMemory)
+    scan = Scan(piece)
+    hits = scan.stored(piece.storage.data.num_columns - 2)
+
+    def all_of(name: str, texts: Iterable[Sql]) -> Sql:
+        cases = listed((clause("WHEN {} THEN {}", str(n), text) for n, text in enumerate(texts)), " ")
+        found = expr(_TEXTS, "list_transform({}, lambda hit: CASE hit {} END)", hits, cases) if tags else hits
+        found = expr(_TEXTS, "list_concat({}, {})", scan.cell(piece.column(name)).sql, found) if has_flags else found
+        return expr(_TEXTS, "list_filter({0}, lambda one, place: list_position({0}, one) = place)", found)
+
+    ids = all_of(RULE_IDS, (literal(tag.outcome.rule.id) for tag in tags))
+    reasons = all_of(REASONS, (expr(STRING, "{} || {}", tag.prefix, message(tag.outcome, scan, clock)) for tag in tags))
+    return scan.select([clause("CAST(len({}) AS INT)", ids), ids, reasons])
+
+
+def message(outcome: Outcome, scan: Scan, clock: Clock, tables: Tables | None = None) -> Sql:
+    """The rule's message or else its description. Between braces stands a column, or any expression."""
+    if not outcome.rule.message or outcome.rule.level == "table":
+        return literal(outcome.rule.wording)
+
+    def part(text: str) -> Sql:
+        word = text.strip().lower()
+        if column := scan.table.find(text) or (
+            word == "value" and outcome.marked and scan.table.find(outcome.marked[0])
+        ):
+            return expr(STRING, "coalesce({}, '(blank)')", typed_text(scan, column))
+        if word == "column":
+            return literal(", ".join(outcome.marked))
+        value, _ = translate_expression(text, scan, Context(tables or GivenTables({}), clock))
+        return first_of([value.text, value.junk, literal("(blank)")]) or literal("")
+
+    parts = PLACEHOLDER.split(outcome.rule.message)
+    return expr(STRING, "concat({})", listed(part(text) if n % 2 else literal(text) for n, text in enumerate(parts)))

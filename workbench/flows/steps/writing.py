@@ -1,0 +1,132 @@
+"""Steps that save rows. They only say what is to be saved: the run does that, once every step has succeeded."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.core.errors import FlowError
+from workbench.core.kinds import Choice, ColumnName, ColumnNames, Problem, Switch, Text
+from workbench.core.words import counted, listing
+from workbench.flows.data import Data, Tag, tagged
+from workbench.flows.step import Step
+from workbench.flows.work import Output, Work, flag_columns, flags_of
+from workbench.rules.limits import name_of, names
+from workbench.rules.rule_csv import rule_sql
+from workbench.sources.read import is_url
+from workbench.targets.files import FORMATS, check_target
+
+
+class _Saving(Step):
+    family, works_on = "Read and write", ()
+    leave_out_failing = Switch(
+        False, label="Leave the failing rows out", doc="Whether tagged rows are left out.", precedence=1
+    )
+    failing_to = Text(
+        label="Write the failing rows to",
+        doc="A file, or a view as schema.name, for tagged rows with their reasons.",
+        precedence=1,
+    )
+
+    def file(self, work: Work, text: str) -> Path:
+        if is_url(text):
+            raise FlowError(f"Cannot write to {text}. Give the path of a file.")
+        path = (work.setting.target or work.setting.folder) / Path(text.strip()).expanduser()
+        check_target(path)
+        return path
+
+    def view_name(self, work: Work, text: str) -> str:
+        schema, dot, name = text.strip().rpartition(".")
+        name = f"{work.setting.schema}.{name}" if work.setting.schema else schema + dot + name
+        work.home.check_view(name, work.setting.workflow)
+        return name
+
+    def routed(self, work: Work) -> Data:
+        """Sends off the failing rows, and gives those to save."""
+        data = work.input
+        if not (self.leave_out_failing or self.failing_to.strip()):
+            return data
+        if not data.tags:
+            raise FlowError(
+                "No step above it checks the rows, so none can be failing. Add an Assert or a Data quality step."
+            )
+        failing = work.matching("isError()")
+        if text := self.failing_to.strip():
+            is_file = text.lower().endswith(FORMATS) or "/" in text or "\\" in text
+            target = self.file(work, text) if is_file else self.view_name(work, text)
+            work.outputs.append(Output(target, data.rows(failing), with_reasons=True))
+        if failing:
+            done = [*["left out"] * self.leave_out_failing, *[f"written to {text}"] * bool(text)]
+            work.notes.append(f"{counted(len(failing), 'failing row')} {listing(done)}.")
+        work.sql = "SELECT *\nFROM input" + "\nWHERE NOT isError()" * self.leave_out_failing
+        return data.rows(failing.flip(0, data.table.rows)) if self.leave_out_failing else data
+
+
+class Write(_Saving):
+    """Writes a CSV or Parquet file, or a workbook. Checked rows start with their flags."""
+
+    kind, title = "write", "Write"
+    example = "path: out/orders.parquet"
+    path = Text(required=True, doc="Give a .csv, .parquet or .xlsx file, relative to the run's target or the workflow.")
+    exact = Switch(False, doc="In CSV, whether even text that a spreadsheet would run is left untouched.")
+
+    def run(self, work: Work) -> Data:
+        data = self.routed(work)
+        work.outputs.insert(0, Output(self.file(work, self.path), data, exact=self.exact))
+        return data
+
+
+class SaveView(_Saving):
+    """Saves a materialized view in the workspace, and writes its rule CSV.
+
+    An incremental one takes the rows from the view's latest watermark on, and those without one. They replace the
+    view's rows of the same key.
+    """
+
+    kind, title = "save_mv", "Save MV"
+    example = "{view: marts.orders, mode: incremental, watermark: order_date, key: [order_id]}"
+    view = Text(required=True, doc="Name it as schema.name.")
+    mode = Choice({"full": "all rows, each time", "incremental": "only newer rows"}, "full", doc="What a run saves.")
+    watermark = ColumnName(doc="For incremental: a date or a number that grows when a row is added or changed.")
+    key = ColumnNames(doc="For incremental: the columns that identify a row.")
+
+    def problems(self) -> Iterator[Problem]:
+        yield from super().problems()
+        if self.mode == "incremental" and not (self.watermark and self.key):
+            yield Problem("key" if self.watermark else "watermark", "An incremental view needs a watermark and a key.")
+
+    def columns_needed(self) -> list[str]:
+        return [self.watermark, *self.key] if self.mode == "incremental" else []
+
+    def run(self, work: Work) -> Data:
+        data, name = self.routed(work), self.view_name(work, self.view)
+        if self.mode == "incremental":
+            kind = (column := data.table.column(self.watermark)).type
+            if not (kind.is_number or kind.is_temporal) and not data.unsure:
+                raise FlowError(f"The watermark must be a date or a number, and {column.name} is {column.label}.")
+        saved = self._merged(work, data, name) if self.mode == "incremental" and not work.setting.dry else data
+        work.outputs.insert(0, Output(name, saved))
+        return data
+
+    def _merged(self, work: Work, data: Data, name: str) -> Data:
+        if (before := work.home.saved_view(name)) is None:
+            return data
+        if sorted(map(str.lower, before.table.names)) != sorted(map(str.lower, data.names)):
+            raise FlowError(f"{name} has other columns than these rows. Run it once with the mode full.")
+        tags = [Tag(replace(o, rule=o.rule.copy(message="")), rule_sql(o.rule, before.table)) for o in before.outcomes]
+        old = tagged(Data(before.table), tags, work.setting.clock) if tags else Data(before.table)
+        mark = name_of(self.watermark)
+        earlier = work.matching(f"{mark} < (SELECT max(saved.{mark}) FROM saved)", data, saved=old.table)
+        new = data.rows(earlier.flip(0, data.table.rows))
+        same = " AND ".join(f"fresh.{part} <=> this.{part}" for part in names(self.key))
+        replaced = work.matching(f"EXISTS (SELECT 1 FROM fresh WHERE {same})", old, fresh=new.table)
+        kept = old.rows(replaced.flip(0, old.table.rows))
+        flagged, columns = bool(old.tags or new.tags), names(data.names)
+        sides = {"kept": kept, "fresh": new}
+        selects = (
+            f"SELECT {', '.join([*(flag_columns(*flags_of(side)) if flagged else ()), *columns])} FROM {alias}"
+            for alias, side in sides.items()
+        )
+        work.notes.append(
+            f"Took {counted(new.table.rows, 'row')} from the watermark on, in place of {len(replaced):,} of the view's."
+        )
+        return kept.holding(work.query("\nUNION ALL ".join(selects), kept=kept.table, fresh=new.table), new)

@@ -1,0 +1,189 @@
+"""What a step has to work with, and what it reports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+from pyroaring import FrozenBitMap
+
+from workbench.core.clock import Clock
+from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, GivenTables, TableData, Tables
+from workbench.flows.data import FLAGS, Data
+from workbench.rules.files import RuleSet
+from workbench.rules.limits import name_of, names
+from workbench.rules.result import Result
+from workbench.rules.verdicts import judge
+from workbench.sources.query import run_query
+from workbench.sources.read import is_url
+from workbench.sources.table import Table
+
+
+class Home(Protocol):
+    """As much of a workspace as steps need."""
+
+    def has(self, name: object) -> bool: ...
+
+    def table(self, name: str) -> Table: ...
+
+    def current(self, name: str) -> Table: ...
+
+    def rules_for(self, name: str) -> RuleSet: ...
+
+    def saved_view(self, name: str) -> Result | None: ...
+
+    def readable(self, beside: Table, *, stored: bool) -> Tables | None: ...
+
+    def check_view(self, name: str, workflow: str) -> None: ...
+
+    def saving(self, saved: list[View], read: list[Table], setting: Setting) -> AbstractContextManager[None]:
+        """The views are staged before the block, and published if it ends well."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What is the same for every step of one run, preview or validation."""
+
+    folder: Path
+    """What paths are relative to."""
+    clock: Clock
+    home: Home
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    target: Path | None = None
+    schema: str = ""
+    """Where written files and saved views go instead, by the run's configuration."""
+    flag_name: str = VIOLATIONS
+    workflow: str = ""
+    trusts: Callable[[str], bool] = lambda code: False
+    dry: bool = False
+    """Whether it only validates, on tables with no rows."""
+    stored: bool = False
+    """Whether the workspace's tables are taken as they are stored, without looking at their sources."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file or a view that is to be written, if the run succeeds."""
+
+    target: Path | str
+    data: Data
+    with_reasons: bool = False
+    exact: bool = False
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    table: Table
+    """As it is stored, with any flags first."""
+    result: Result
+    sql: Mapping[str, str]
+    """Of each rule, on the columns that it was checked on."""
+
+
+class _Noted:
+    """The workspace's tables, which a step may read in its SQL."""
+
+    def __init__(self, tables: Tables, work: Work, beside: Table) -> None:
+        self._tables, self._work, self._beside = tables, work, beside
+
+    def names(self) -> Iterable[str]:
+        return self._tables.names()
+
+    def find(self, name: str) -> TableData | None:
+        if not isinstance(found := self._tables.find(name), Table) or found is self._beside:
+            return found
+        self._work.read.append(found)
+        return found.pick([]) if self._work.setting.dry else found
+
+
+@dataclass
+class Work:
+    name: str
+    setting: Setting
+    main: Data | None
+    inputs: Mapping[str, Data]
+    """The other inputs, by the names that the step's settings use."""
+    rules: RuleSet = field(default_factory=RuleSet)
+    sql: str = ""
+    notes: list[str] = field(default_factory=list)
+    check: Result | None = None
+    stop: str = ""
+    """Why the run must go no further."""
+    read: list[Table] = field(default_factory=list)
+    """The files and workspace tables that it has read."""
+    outputs: list[Output] = field(default_factory=list)
+
+    @property
+    def input(self) -> Data:
+        assert self.main is not None
+        return self.main
+
+    @property
+    def home(self) -> Home:
+        return self.setting.home
+
+    def path(self, text: str) -> str:
+        return text if is_url(text) else str(self.setting.folder / Path(text).expanduser())
+
+    def table(self, name: str) -> Table:
+        """One of the workspace's."""
+        setting = self.setting
+        self.read.append(table := self.home.table(name) if setting.dry or setting.stored else self.home.current(name))
+        return table.pick([]) if setting.dry else table
+
+    def tables(self, beside: Table | None = None) -> Tables:
+        """What SQL may read: the other inputs, and then the workspace's tables."""
+        behind = None
+        if (beside := beside or (self.main.table if self.main else None)) is not None:
+            behind = self.home.readable(beside, stored=self.setting.dry or self.setting.stored)
+            behind = behind and _Noted(behind, self, beside)
+        return GivenTables({name: data.table for name, data in self.inputs.items()}, behind)
+
+    def query(self, sql: str, *, row_by_row: bool = False, values: Iterable[str] = (), **more: Table) -> Table:
+        """Runs Spark SQL in which `input` is the step's input. The first query is the one that the step shows."""
+        self.sql = self.sql or sql
+        given = GivenTables(({"input": self.input.table} if self.main else {}) | more, self.tables())
+        return run_query(sql, given, self.setting.clock, row_by_row=row_by_row, values=values)
+
+    def computed(self, columns: Mapping[str, str], data: Data | None = None, values: Iterable[str] = ()) -> Data:
+        """The input with some columns replaced or added, each by Spark SQL. It is worked out when it is read."""
+        data = data or self.input
+        known = {name.lower(): name_of(name) for name in data.table.names}
+        given = {name.lower(): f"{sql} AS {name_of(name)}" for name, sql in columns.items()}
+        sql = f"SELECT {', '.join((known | given).values())}\nFROM input"
+        return replace(data, table=self.query(sql, row_by_row=True, values=values, input=data.table))
+
+    def matching(self, condition: str, data: Data | None = None, **more: Table) -> FrozenBitMap:
+        """The rows for which it is true."""
+        table = (data or self.input).table
+        tables = GivenTables({"input": table, "this": table, **more}, self.tables())
+        return judge(table, condition, "", False, tables, self.setting.clock, all_rows=True).passing or FrozenBitMap()
+
+    def adopted(self, table: Table, *sides: Data) -> Data:
+        """What SQL or Python has made of the `sides`. Their tags live on if it has kept the flags."""
+        data = sides[0].holding(table, *sides[1:]) if sides else Data(table)
+        if not data.tags:
+            return data
+        rest = [name for name in table.names if name.lower() not in map(str.lower, FLAGS)]
+        if not (table.find(RULE_IDS) and table.find(REASONS)):
+            self.notes.append(f"Its rows are no longer tagged, since it does not pass on {RULE_IDS} and {REASONS}.")
+            return replace(data, tags=())
+        ids, reasons = (f"coalesce(cast({name} AS array<string>), array())" for name in (RULE_IDS, REASONS))
+        sql = f"SELECT {', '.join([*flag_columns(ids, reasons), *names(rest)])} FROM made"
+        return replace(data, table=run_query(sql, GivenTables({"made": table}), self.setting.clock, row_by_row=True))
+
+
+def flag_columns(ids: str, reasons: str) -> list[str]:
+    """The flags as results of a SELECT, from the Spark SQL of the two lists."""
+    return [f"size({ids}) AS {VIOLATIONS}", f"{ids} AS {RULE_IDS}", f"{reasons} AS {REASONS}"]
+
+
+def flags_of(data: Data, alias: str = "") -> tuple[str, str]:
+    """Its two lists in Spark SQL, never NULL. They are empty if it has no tags."""
+    empty = "cast(array() AS array<string>)"
+    ids, reasons = (f"coalesce({alias}{name}, {empty})" if alias else name for name in (RULE_IDS, REASONS))
+    return (ids, reasons) if data.tags else (empty, empty)

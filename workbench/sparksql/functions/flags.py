@@ -1,0 +1,42 @@
+"""Functions of our own, which ask how a row was tagged. They are named as in Azure Data Factory."""
+
+from workbench.core.errors import SqlError
+from workbench.core.table import REASONS, RULE_IDS
+from workbench.core.types import STRING, Type, array_of
+from workbench.sparksql.functions.registry import Call, special
+from workbench.sparksql.tree import Sql, expr, holds
+from workbench.sparksql.values import Value
+
+_TEXTS = array_of(STRING)
+
+
+def _listed(call: Call, name: str) -> Sql:
+    """Read back from a CSV file, a list is text with commas."""
+    if (found := call.scope.find(name)) is None:
+        raise SqlError(f"{call.name} needs rows that have been checked. Put an Assert or a Data quality step above.")
+    if found.type.name == "array":
+        return expr(_TEXTS, "coalesce({}, [])", found.sql)
+    return expr(_TEXTS, "coalesce(string_split(nullif({}, ''), ','), [])", found.text)
+
+
+@special("iserror")
+def _is_error(call: Call) -> Value:
+    call.expect(0, 0)
+    return Value(holds("len({}) > 0", _listed(call, RULE_IDS)))
+
+
+@special("haserror")
+def _has_error(call: Call) -> Value:
+    (wanted,) = call.arguments("string")
+    return call.result(
+        holds("list_contains(list_transform({}, lambda one: lower(one)), lower({}))", _listed(call, RULE_IDS), wanted)
+    )
+
+
+@special("asserterrormessages")
+def _messages(call: Call) -> Value:
+    call.expect(0, 0)
+    own = "list_filter({1}, lambda reason: starts_with(reason, one || ': '))"
+    own = f"list_transform({own}, lambda reason: reason[length(one) + 3:])"
+    template = f"map({{0}}, list_transform({{0}}, lambda one: list_aggr({own}, 'string_agg', '; ')))"
+    return Value(expr(Type("map", items=(STRING, STRING)), template, _listed(call, RULE_IDS), _listed(call, REASONS)))

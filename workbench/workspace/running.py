@@ -1,0 +1,154 @@
+"""`wb.validate`, `wb.run` and `wb.preview`: a workflow, with a workspace if there is one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from workbench.core.errors import WorkbenchError, WorkspaceError
+from workbench.core.table import Tables
+from workbench.flows import run as runner
+from workbench.flows import validation
+from workbench.flows.graph import Fault
+from workbench.flows.run import FAILED, Run, RunError
+from workbench.flows.validation import Validation
+from workbench.flows.walk import setting_for
+from workbench.flows.work import Setting, View
+from workbench.flows.workflow import Workflow, load_workflow
+from workbench.rules.files import RuleSet
+from workbench.rules.result import Result
+from workbench.sources.table import Table
+from workbench.workspace import runs, views
+from workbench.workspace.home import Workspace, WorkspaceTables, default_folder, is_workspace
+from workbench.workspace.names import checked_table_name, checked_workflow_name
+
+Place = Workspace | str | os.PathLike[str] | None
+Values = Mapping[str, object] | None
+
+
+class _Home:
+    """The workspace as steps see it. One that is not there yet is made only to save a view in."""
+
+    def __init__(self, place: Place) -> None:
+        self._place = place if isinstance(place, Workspace) else Path(place or default_folder())
+        self.again: dict[str, Any] = {}
+        """How to run the workflow again, for a view's refresh."""
+        self._rules_read: dict[str, RuleSet] = {}
+
+    @property
+    def exists(self) -> bool:
+        return isinstance(self._place, Workspace) or is_workspace(self._place)
+
+    @property
+    def workspace(self) -> Workspace:
+        if not self.exists:
+            raise WorkspaceError(f"There is no workspace at {self._place}. Give its folder with --workspace.")
+        return self._made()
+
+    def _made(self) -> Workspace:
+        self._place = self._place if isinstance(self._place, Workspace) else Workspace(self._place)
+        return self._place
+
+    def has(self, name: object) -> bool:
+        return self.exists and self.workspace.has(name)
+
+    def table(self, name: str) -> Table:
+        return self.workspace.table(name)
+
+    def current(self, name: str) -> Table:
+        return self.workspace.current(name)
+
+    def rules_for(self, name: str) -> RuleSet:
+        self._rules_read[name] = self.workspace.rulebook.applying(name)
+        return self.workspace.rulebook.applying(name)
+
+    def saved_view(self, name: str) -> Result | None:
+        return self.workspace.view_result(name) if self.has(name) else None
+
+    def readable(self, beside: Table, *, stored: bool) -> Tables | None:
+        return WorkspaceTables(self.workspace, beside, self.table if stored else self.current) if self.exists else None
+
+    def check_view(self, name: str, workflow: str) -> None:
+        checked_table_name(name)
+        checked_workflow_name(workflow)
+        views.check_owner(self.workspace.catalog.find(name) if self.exists else None, workflow)
+
+    @contextmanager
+    def saving(self, saved: list[View], read: list[Table], setting: Setting) -> Iterator[None]:
+        home, rules = self._made(), {name: views.logic_of(given) for name, given in self._rules_read.items()}
+        with ExitStack() as stack:
+            flow = self.again | {"rules": rules}
+            staged = [
+                stack.enter_context(views.staged_by_flow(home.rulebook, view, read, setting.workflow, flow))
+                for view in saved
+            ]
+            with home.catalog.store.transaction() as transaction:
+                for publish in staged:
+                    publish(transaction)
+                yield
+
+
+def _opened(given: Any, place: Place, config: str, parameters: Values) -> tuple[Workflow, Setting, _Home]:
+    home = _Home(place)
+    is_name = isinstance(given, str) and not os.path.isfile(given) and not given.endswith((".yaml", ".yml"))  # noqa: PTH113
+    workflow = home.workspace.workflows.read(given) if is_name and home.exists else load_workflow(given)
+    setting = setting_for(workflow, home, config, parameters or {})
+    return workflow, replace(setting, trusts=lambda code: home.exists and home.workspace.workflows.trusts(code)), home
+
+
+def validate(
+    workflow: Any,
+    config: str = "",
+    parameters: Values = None,
+    *,
+    workspace: Place = None,
+    earlier: Iterable[Workflow] = (),
+) -> Validation:
+    """Every problem of a workflow: a file, a mapping shaped like one, or the name of one in the workspace."""
+    try:
+        opened, setting, _ = _opened(workflow, workspace, config, parameters)
+    except WorkbenchError as error:
+        return Validation((Fault("", "error", str(error)),))
+    return validation.validate(opened, setting, earlier)
+
+
+def preview(
+    workflow: Any,
+    step: str,
+    config: str = "",
+    parameters: Values = None,
+    *,
+    workspace: Place = None,
+    trust: bool = False,
+) -> Result:
+    """The rows that one step or branch gives, with their violations. Nothing is written."""
+    opened, setting, _ = _opened(workflow, workspace, config, parameters)
+    return runner.preview(opened, replace(setting, trusts=lambda code: True) if trust else setting, step).result
+
+
+def preview_step(home: Workspace, workflow: Workflow, outlet: str, kept: dict[str, Any]) -> runner.Preview:
+    return runner.preview(workflow, _opened(workflow, home, "", None)[1], outlet, kept)
+
+
+def run(
+    workflow: Any, config: str = "", parameters: Values = None, *, workspace: Place = None, trust: bool = False
+) -> Run:
+    """Runs a workflow. If the run fails it writes nothing, and raises `wb.RunError`. `trust` lets its Python run."""
+    opened, setting, home = _opened(workflow, workspace, config, parameters)
+    if opened.path and not opened.path.exists():  # it stood for a view that was saved from the grid
+        opened = home.workspace.workflows.save(opened)
+    key = (home.workspace.workflows.key_of(opened.path) if home.exists else str(opened.path)) if opened.path else ""
+    given = {name: str(value) for name, value in (parameters or {}).items()}
+    home.again = {"file": key, "config": config, "parameters": given, "text": views.workflow_stamp(opened.path)}
+    setting = replace(setting, trusts=lambda code: True) if trust else setting
+    started = Run(opened.name, config.strip(), setting.clock.now.isoformat(timespec="seconds"))
+    recorded = home.exists and key
+    with runs.recording(home.workspace.catalog.store, key, started) if recorded else nullcontext([started]) as outcome:
+        outcome.append(runner.execute(opened, setting, started))
+    if outcome[-1].status == FAILED:
+        raise RunError(outcome[-1])
+    return outcome[-1]
