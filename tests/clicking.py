@@ -57,4 +57,4 @@ def cell(page, row, column):
 
 
 def expect_rows(page, *numbers):
-    expect(page.locator("tbody th.gutter")).to_have_text([str(number) for number in numbers])
+    expect(page.locator("tbody th.gutter:visible")).to_have_text([str(number) for number in numbers])

@@ -260,6 +260,13 @@ def test_data_quality_and_sources_use_the_workspace(home):
     assert rows(flow("{name: it, kind: source, table: sales.orders, rule: tally}"), workspace=home) == ["orders", "6"]
 
 
+def test_a_rules_file_gives_the_verdict_that_it_gives_in_a_check(file):
+    rule = "{id: spring, category: Validity, expression: month(day) = 4}"
+    file(f"read: {{date_format: dd/MM/yyyy}}\nrules: [{rule}]", "rules.yaml")
+    steps = "t: id,day\n1,03/04/2026\n2,04/03/2026\n", "{kind: sort, by: [id]}"
+    assert tags(flow(*steps, "{name: it, kind: data_quality, rules_file: rules.yaml}")) == {"spring": [2]}
+
+
 def test_python_runs_only_when_trusted(cli, tmp_path):
     code = "open('ran', 'w').close()\ndf['twice'] = df.id * int(parameters['by'])"
     steps = {"name": "it", "kind": "python", "code": code}, "{kind: select, columns: [twice]}"

@@ -53,8 +53,6 @@ class Step(Kind):
     """The settings that list its columns. It can do without some of them, but not without all."""
     reshapes: ClassVar[bool] = False
     """Whether it makes columns, so that nothing can be said of the steps below it while it is broken."""
-    row_by_row: ClassVar[bool] = False
-    """Whether it reads its input only as a part of its own output."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

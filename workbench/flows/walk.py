@@ -157,9 +157,8 @@ class Walk:
             )
 
     def _shared(self, data: Data, outlet: Outlet) -> Data:
-        """Worked out once, unless the one step that reads it will do that in its own pass."""
-        readers = self.graph.readers(outlet)
-        passing = len(readers) == 1 and readers[0].step and readers[0].step.row_by_row and self._kept is None
+        """Worked out now, unless just one step reads it, which then does that within its own queries."""
+        passing = len(self.graph.readers(outlet)) == 1 and self._kept is None
         return data if self.setting.dry or passing else replace(data, table=data.table.kept())
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import platform
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -80,11 +81,12 @@ class Workflows:
         return _differing(self.folder / f"{workflow.name}.yaml", workflow)
 
     def _with_ids(self, workflow: Workflow, transaction: Transaction, is_new: bool) -> Workflow:
-        """So that a rule keeps its ID whatever is put above it. A new one keeps those that it had as a file."""
+        """So that a rule keeps its ID whatever is put above it."""
         lists = [step["rules"] for step in workflow.steps if isinstance(step.get("rules"), list)]
         rules = [rule for given in lists for rule in given if isinstance(rule, dict)]
         taken = {str(rule.get("id")).lower() for rule in rules}
-        ids = (f"R{number}" for number in count(1)) if is_new else self._home.rulebook.new_ids(transaction)
+        as_in_file = is_new and re.search(r"(?i)\br\d+\b", workflow.text())  # its steps speak of R1, R2 and so on
+        ids = (f"R{number}" for number in count(1)) if as_in_file else self._home.rulebook.new_ids(transaction)
         free = (name for name in ids if name.lower() not in taken)
 
         def named(rule: Any) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.core import specs
+from workbench.core.clock import Clock
 from workbench.core.errors import FlowError, RuleError, SqlError, WorkbenchError
 from workbench.core.kinds import Field, Problem, Switch, TableName, Text
 from workbench.core.words import listing
@@ -17,6 +18,8 @@ from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Rule, kind_named
 from workbench.rules.rule_csv import rule_sql
 from workbench.rules.severity import EXECUTION_ERROR
+from workbench.sources.options import ReadOptions
+from workbench.sources.read import read_with
 from workbench.sparksql.scan import Scan
 
 
@@ -79,7 +82,12 @@ class Check(Step):
         return from_spec(list(map(with_category, self.rules)))
 
     def checked(self, work: Work, data: Data) -> Data:
-        given, clock = work.rules, work.setting.clock
+        given = work.rules
+        clock = Clock(given.timezone or work.setting.clock.timezone, work.setting.clock.now)
+        # A rules file may say what the text means. Which cells there are is for the source to say.
+        own = {name: reading for name, reading in given.read.columns.items() if data.table.find(name)}
+        meaning = ReadOptions(date_format=given.read.date_format, decimal_mark=given.read.decimal_mark)
+        data = replace(data, table=read_with(data.table, replace(meaning, blanks=given.read.blanks, columns=own)))
         if not any(rule.active for rule in given.rules):
             raise FlowError("It has no active rule, so it would check nothing.")
         # A message is worked out here, in the engine, where it can be more than a rule's own.

@@ -35,7 +35,6 @@ class Select(Step):
     """Keeps some columns, in the order given, or drops some."""
 
     kind, title, family = "select", "Select columns", "Columns"
-    row_by_row = True
     example = "columns: [order_id, total, status]"
     columns = ColumnNames(required=True, doc="Name the columns.")
     mode = Choice(
@@ -57,7 +56,6 @@ class Rename(Step):
     """Gives columns new names."""
 
     kind, title, family = "rename", "Rename", "Columns"
-    row_by_row = True
     example = "columns: {total: amount}"
     columns = ByColumn(required=True, label="New names", doc="Map each column to its new name, as in {total: amount}.")
 
@@ -75,7 +73,7 @@ class Formula(Step):
     """Adds columns, or replaces them, by Spark SQL. Each formula sees those above it."""
 
     kind, title, family, works_on = "formula", "Formula", "Columns", ()
-    reshapes = row_by_row = True
+    reshapes = True
     example = "columns: {days: 'datediff(ship_date, order_date)', sku: upper(sku)}"
     columns = Expressions(required=True, label="Formulas", doc="Map each name to its expression: {gross: net + tax}.")
 

@@ -16,7 +16,7 @@ from workbench.sparksql.patterns import requirements
 class CellStep(Step):
     """Changes each cell of some columns by itself. It sees them as typed, and gives text."""
 
-    family, row_by_row = "Text", True
+    family = "Text"
     columns = ColumnNames(required=True, doc="Name the columns.")
 
     def changed(self, cell: str) -> str:
