@@ -88,6 +88,40 @@ def test_text(step, expected):
     assert column(flow(PEOPLE, f"{{name: it, columns: [name], {step}}}"), "name")[:3] == expected
 
 
+@pytest.mark.parametrize("target", ["t.csv", "t.parquet"])
+def test_a_column_keeps_its_type_when_its_text_is_changed(target, file):
+    wb.run(
+        flow(
+            "eu: p;d\n1.234,50;25/04/2026\nn/a;n/a\n3,5;26/04/2026\n2;27/04/2026\n", f"{{kind: write, path: {target}}}"
+        )
+    )
+    steps = (
+        f"{{kind: source, path: {target}}}",
+        "{kind: replace, columns: [p, d], search: n/a}",
+        "{kind: case, columns: [p], to: upper}",
+    )
+    sums = "{name: it, kind: aggregate, aggregates: {p: sum(p), d: max(d), blank: count_if(p IS NULL)}}"
+    assert rows(flow(*steps, sums))[1] == "1240.00,2026-04-27,1"
+
+
+def test_a_timestamp_becomes_its_day():
+    workflow = flow("t: at\n2026-01-01 23:30:00\n", "{name: it, kind: change_type, columns: [at], to: date}")
+    assert rows(workflow) == ["at", "2026-01-01"]
+
+
+def test_sql_keeps_the_tags_of_every_input():
+    theirs = "{name: c, kind: assert, input: shops, rules: [{id: west, expression: name <> 'North'}]}"
+    query = "{name: it, kind: sql, inputs: {c: c}, query: SELECT * FROM input JOIN c USING (id)}"
+    workflow = flow(SHOPS, PEOPLE, theirs, NAMED, query)
+    assert (tags(workflow), rows(workflow)[0]) == ({"named": [3], "west": [1]}, "id,name,amount,name_2,city")
+
+
+def test_python_leaves_an_undecided_column_undecided():
+    steps = "t: d\n03/04/2026\n", "{kind: python, code: pass}", "{kind: formula, columns: {m: month(d)}}"
+    with pytest.raises(wb.RunError, match="date_format"):
+        wb.run(flow(*steps), trust=True)
+
+
 def test_renames_may_swap_but_not_clash():
     assert rows(flow(PEOPLE, "{name: it, kind: rename, columns: {id: name, name: id}}"))[:2] == [
         "name,id,amount",
@@ -216,7 +250,7 @@ def test_sql_reads_named_inputs_and_no_file():
         ("kind: union, input: t, others: [checked]", [9]),
         ("kind: unpivot, keep: [id]", [5, 6]),
         ("kind: sql, query: SELECT * FROM input WHERE id > 1", [2]),
-        ("kind: python, code: 'df = df[df.id > 2]'", [1]),
+        ("kind: python, code: 'df = df[df.id > 2].drop_duplicates()'", [1]),
     ],
 )
 def test_tags_flow_on(step, expected):

@@ -91,6 +91,9 @@ def test_the_example_without_its_rename(banks, cli):
         (["{name: x, kind: write, path: out.txt}"], "which format"),
         (["{kind: write, path: o.csv}", "{name: x, kind: write, path: ./o.csv}"], "writes o.csv too"),
         (["{name: x, kind: write, path: o.csv, leave_out_failing: true}"], "No step above it checks"),
+        (["{kind: source, path: '*.csv'}", "{name: x, kind: write, path: o.csv}"], "next run would read"),
+        ([check(), "{name: x, kind: write, path: o.csv, failing_to: bad.json}"], "which format"),
+        (["{name: x, kind: change_type, columns: [id], to: text, date_format: dd/mm/yyyy}"], "MM"),
         (["{name: x, kind: save_mv, view: plain}"], "schema.table"),
         (["{name: x, kind: sample, count: '${n}'}"], "no parameter n"),
         (["{name: x, kind: python, code: 'df = ('}"], "not Python"),
@@ -219,6 +222,11 @@ def test_the_two_switches_are_separate(leave_out, ids):
     assert [output["rows"] for output in run.outputs] == [len(ids), 1]
 
 
+def test_rows_are_written_without_their_flags():
+    wb.run(flow(T, check(), "{kind: write, path: o.xlsx, leave_out_failing: true, flags: false}"))
+    assert typed(wb.read("o.xlsx")) == {"id": ["1", "3"], "amount": ["5", "7"]}
+
+
 def test_the_violations_column_has_its_new_name_everywhere(home):
     outputs = "{kind: write, path: o.xlsx}", "{kind: write, path: o.parquet}", "{kind: save_mv, view: a.b}"
     wb.run(flow(T, check(), "{kind: filter, where: Bad > 0}", *outputs, violations_column="Bad"), workspace=home)
@@ -251,6 +259,7 @@ def test_configurations(cli):
     assert wb.Workspace().tables() == ["a.b", "prod.b"]
     assert wb.Workspace().table("a.b").names == ["id", "amount"]
     assert "Did you mean nightly" in cli("run", name, "--config", "nighty").err
+    assert "is a number" in cli("run", name, "--set", "least=1,000").err
     assert "no parameter most" in cli("run", name, "--set", "most=1").err
     assert "engine must be duckdb" in said(flow(T, configurations={"x": {"engine": "other"}}))
 
@@ -288,6 +297,22 @@ def test_an_incremental_view(home):
             wb.run(flow(f"t: id,day,amount\n{text}", check(), save), workspace=home)
     view = typed(home.table("a.b"))
     assert (view["id"], view["amount"], view["DQ_Violations"]) == (list("1324"), ["-5", "-7", "4", "1"], list("1100"))
+
+
+def test_an_incremental_view_takes_late_rows_and_keeps_its_types_on_a_quiet_day(home):
+    save = "{kind: save_mv, view: a.b, mode: incremental, watermark: day, key: [id], leave_out_failing: true}"
+    for text in ("1,2026-01-01,-5\n2,2026-01-02,1\n", "", "1,2026-01-01,5\n", "3,,\n"):
+        wb.run(flow(f"t: id,day,amount\n{text}", check(allow_empty=True), save), workspace=home)
+    view = home.table("a.b")
+    assert (typed(view)["id"], [column.label for column in view.columns[2:]]) == (
+        list("213"),
+        ["integer", "date", "integer"],
+    )
+
+
+def test_a_comma_never_cuts_a_setting_short(file):
+    file("steps:\n- {kind: source, path: t.csv}\n- {kind: select, columns: id, amount}", "w.yaml")
+    assert "line 3: amount has no value" in said("w.yaml")
 
 
 def test_a_view_from_the_grid_is_a_three_step_workflow(home):

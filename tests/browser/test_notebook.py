@@ -138,6 +138,10 @@ def test_the_app_goes_through_a_hubs_proxy(lab, home):
     expect(frame.locator('[data-rule="R1"]')).to_contain_text("2 failed")
     frame.get_by_role("tab", name="Overview").click()
     expect(frame.locator(".rule_ids canvas").first).to_be_visible()
+    home.save_view(home.check("sales.orders"), "sales.checked")
+    press(frame, "All workflows")
+    press(frame, "Edit checked")
+    expect(frame.locator(".react-flow__node")).to_have_count(3)
     assert [url for url in asked if not re.match(r"(http|ws)://localhost:\d+/user/a/|data:|blob:", url)] == []
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 import click
@@ -52,7 +54,8 @@ def run_(workflow: str, config: str, values: tuple[str, ...], trust: bool, as_js
 
     folder, parameters = shared.workspace_folder(), _pairs(values)
     try:
-        run = shared.with_progress(lambda: running.run(workflow, config, parameters, workspace=folder, trust=trust))
+        with redirect_stdout(sys.stderr):  # a Python step may print
+            run = shared.with_progress(lambda: running.run(workflow, config, parameters, workspace=folder, trust=trust))
     except RunError as error:
         run = error.run
     shared.print_json(run.to_dict()) if as_json else _report(run)

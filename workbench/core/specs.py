@@ -56,8 +56,14 @@ def loads(text: str, name: str) -> Any:
         if isinstance(node, yaml.SequenceNode):
             return [read(item, depth + 1) for item in node.value]
         spec = Spec(node.start_mark.line + 1)
-        for key_node, value in node.value:
+        for before, (key_node, value) in zip([None, *node.value], node.value, strict=False):
             key, line = str(key_node.value), key_node.start_mark.line + 1
+            bare = value.value == "" and ":" not in text[key_node.end_mark.index : value.end_mark.index]
+            if bare and before and before[1].value:
+                raise ReadError(
+                    f"{name}, line {line}: {key} has no value. Between {{ and }} a comma ends a value, so put quotes "
+                    "round text that has one, and [ ] round a list."
+                )
             if key == "<<" and isinstance(value, yaml.MappingNode):
                 spec.update(read(value, depth + 1) | spec)
                 continue
@@ -72,7 +78,7 @@ def loads(text: str, name: str) -> Any:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ReadError(
             f"{name}, line {line}: this is not valid YAML ({error.problem}). "
-            "Check the indentation, and put quotes round a value that starts with a sign or holds ': '."
+            "Check the indentation, and put quotes round a value that starts with a sign or holds ': ' or braces."
         ) from None
     except (yaml.YAMLError, RecursionError):
         raise ReadError(f"{name} is not a YAML file.") from None

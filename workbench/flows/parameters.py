@@ -23,7 +23,14 @@ class Parameters(Nested):
     def entry(self, key: str, value: Any) -> Any:
         if not re.fullmatch(_NAME, key):
             raise ValueError(f"cannot have {key}: a name has letters, digits and _, and starts with no digit.")
+        if isinstance(value, list | Mapping):
+            raise ValueError(f"must give {key} one value. For several, write a,b and use split(${{{key}}}, ',').")
         return super().entry(key, value)
+
+
+def is_plain_number(text: str) -> bool:
+    """007 is a code."""
+    return bool(re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", text))
 
 
 def filled_in(spec: Mapping[str, Any], values: Mapping[str, str]) -> dict[str, Any]:
@@ -38,7 +45,7 @@ def filled_in(spec: Mapping[str, Any], values: Mapping[str, str]) -> dict[str, A
     def in_sql(part: re.Match[str]) -> str:
         if part[1]:
             text = value_of(part[1])
-            return f"({text})" if re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", text) else quote_text(text)
+            return f"({text})" if is_plain_number(text) else quote_text(text)
         if part[0][0] in "-/" or not _USE.search(part[0]):
             return part[0]
         if part[0][0] in "rR":

@@ -39,7 +39,7 @@ def publish(steps: list[Done], setting: Setting) -> None:
 
 def _write(output: Output, target: Path, staged: Path, setting: Setting) -> list[str]:
     data = output.data
-    if data.tags and target.suffix.lower() == ".xlsx":
+    if data.tags and output.flags and target.suffix.lower() == ".xlsx":
         from workbench.reports.workbook import write_report
 
         # Under a name of its own, so that its rows are never taken back as those of the table that they came from.
@@ -50,13 +50,13 @@ def _write(output: Output, target: Path, staged: Path, setting: Setting) -> list
         notes = write_report(result, FrozenBitMap(range(rows)), f"all {counted(rows, 'row')}", staged)
     else:
         notes = files.write(_as_saved(output, setting).pieces("Saving"), staged, target.suffix, exact=output.exact)
-    return [note.message for note in notes]
+    return [note.message.replace("--exact", "exact: true") for note in notes]
 
 
 def _as_saved(output: Output, setting: Setting) -> Table:
     data, name = output.data, setting.flag_name
-    if not data.tags:
-        return data.table
+    if not (data.tags and output.flags):
+        return data.own
     flags = [
         f"{VIOLATIONS} AS {name_of(name)}",
         RULE_IDS,

@@ -8,6 +8,9 @@ from typing import Any, ClassVar, Self
 
 from workbench.core.errors import FlowError, SqlError, suggestion
 from workbench.core.kinds import ColumnName, ColumnNames, Kind, Nested, Problem, SparkSql, Text, Texts
+from workbench.core.readings import READING_TYPES
+from workbench.core.table import Column
+from workbench.core.types import STRING
 from workbench.flows.data import FLAGS, Data
 from workbench.flows.work import Work
 from workbench.sparksql.parse import columns_in
@@ -156,6 +159,14 @@ class Step(Kind):
     def run(self, work: Work) -> Data | Mapping[str, Data]:
         """Its output, or one for each branch. A validation runs it too, on inputs that have no rows."""
         raise NotImplementedError
+
+
+def reading_of(column: Column) -> dict[str, Any]:
+    """How to read its text again. Empty for text, and for what has no spelling."""
+    if column.reading:
+        return {} if column.type == STRING and not column.undecided else column.reading.spec()
+    found = {"type": column.label} if column.label in READING_TYPES and column.type != STRING else {}
+    return found | ({"decimal_mark": "."} if column.type.is_number else {})
 
 
 def own_name(name: str, data: Data) -> str:

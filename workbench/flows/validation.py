@@ -85,7 +85,8 @@ def tables_read(steps: Iterable[Done]) -> list[Table]:
 
 def check_targets(steps: list[Done], workflow: Workflow) -> None:
     """No output takes the place of an input, or of another output."""
-    sources = [file for table in tables_read(steps) for place in table.origin.sources for file in source_files(place)]
+    places = [place for table in tables_read(steps) for place in table.origin.sources]
+    sources = [file for place in places for file in source_files(place)]
     read, writers = {table.name.lower() for table in tables_read(steps)}, dict[object, str]()
     for step in steps:
         for target in (output.target for output in step.work.outputs):
@@ -93,6 +94,8 @@ def check_targets(steps: list[Done], workflow: Workflow) -> None:
             try:
                 if isinstance(target, Path):
                     check_target(target, sources)
+                    if any(Path(place) == target.resolve().parent or target.resolve().match(place) for place in places):
+                        step.fault("error", f"The next run would read {target.name} as an input. Write it elsewhere.")
                 elif key in read:
                     step.fault("error", f"{target} is one of the inputs. Save under another name.")
             except WorkbenchError as error:

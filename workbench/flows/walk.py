@@ -12,10 +12,12 @@ from workbench.core import specs
 from workbench.core.clock import Clock
 from workbench.core.errors import CancelledError, FlowError, UntrustedError, WorkbenchError, suggestion
 from workbench.core.jobs import part_of_job
+from workbench.core.kinds import is_number
 from workbench.core.table import VIOLATIONS
 from workbench.core.words import listing
 from workbench.flows.data import Data
 from workbench.flows.graph import Fault, Graph, Node, Outlet
+from workbench.flows.parameters import is_plain_number
 from workbench.flows.step import Step
 from workbench.flows.steps.checks import Check
 from workbench.flows.steps.reading import UnknownColumnsError
@@ -52,11 +54,15 @@ def setting_for(workflow: Workflow, home: Home, config: str, parameters: Mapping
     chosen, folder = settings.configuration(config), workflow.folder
     for name in parameters.keys() - (known := settings.parameters | chosen.parameters).keys():
         raise FlowError(f"The workflow has no parameter {name}.{suggestion(name, known, listed='It has')}")
+    values = known | {name: str(value) for name, value in parameters.items()}
+    for name, usual in settings.parameters.items():
+        if is_plain_number(usual) and not is_number(values[name]):
+            raise FlowError(f"The parameter {name} is a number, such as {usual}, and {values[name]} is not.")
     return Setting(
         folder,
         Clock("UTC" if any(problem.field == "timezone" for problem in problems) else settings.timezone),
         home,
-        known | {name: str(value) for name, value in parameters.items()},
+        values,
         folder / Path(chosen.target.strip()).expanduser(),
         chosen.schema.strip(),
         settings.violations_column.strip(),

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from pyroaring import FrozenBitMap
 
@@ -17,6 +19,8 @@ from workbench.rules.files import RuleSet
 from workbench.rules.limits import name_of, names
 from workbench.rules.result import Result
 from workbench.rules.verdicts import judge
+from workbench.sources.options import ReadOptions
+from workbench.sources.propose import settle
 from workbench.sources.query import run_query
 from workbench.sources.read import is_url
 from workbench.sources.table import Table
@@ -72,6 +76,7 @@ class Output:
     data: Data
     with_reasons: bool = False
     exact: bool = False
+    flags: bool = True
 
 
 @dataclass(frozen=True)
@@ -157,6 +162,16 @@ class Work:
         sql = f"SELECT {', '.join((known | given).values())}\nFROM input"
         return replace(data, table=self.query(sql, row_by_row=True, values=values, input=data.table))
 
+    def read_as(self, data: Data, readings: Mapping[str, Mapping[str, Any]]) -> Data:
+        """With some columns of text read as a file's are. What does not fit is kept, as an unreadable cell."""
+        if not readings:
+            return data
+        chosen = data.table.changed(columns=tuple(map(data.table.column, readings)))
+        found = settle(chosen, ReadOptions.of({"columns": readings}))
+        return replace(
+            data, table=data.table.changed(columns=tuple(found.find(c.name) or c for c in data.table.columns))
+        )
+
     def matching(self, condition: str, data: Data | None = None, **more: Table) -> FrozenBitMap:
         """The rows for which it is true."""
         table = (data or self.input).table
@@ -168,11 +183,18 @@ class Work:
         data = sides[0].holding(table, *sides[1:]) if sides else Data(table)
         if not data.tags:
             return data
-        rest = [name for name in table.names if name.lower() not in map(str.lower, FLAGS)]
+        rest = [name for name in table.names if not re.fullmatch(rf"(?i)({'|'.join(FLAGS)})(_\d+)?", name)]
         if not (table.find(RULE_IDS) and table.find(REASONS)):
             self.notes.append(f"Its rows are no longer tagged, since it does not pass on {RULE_IDS} and {REASONS}.")
             return replace(data, tags=())
-        ids, reasons = (f"coalesce(cast({name} AS array<string>), array())" for name in (RULE_IDS, REASONS))
+
+        def merged(flag: str) -> str:
+            """A join of several tagged inputs has a numbered copy from each."""
+            copies = (name for name in table.names if name not in rest and name.lower().startswith(flag.lower()))
+            lists = (f"coalesce(cast({name} AS array<string>), array())" for name in copies)
+            return reduce("array_union({}, {})".format, lists)
+
+        ids, reasons = merged(RULE_IDS), merged(REASONS)
         sql = f"SELECT {', '.join([*flag_columns(ids, reasons), *names(rest)])} FROM made"
         return replace(data, table=run_query(sql, GivenTables({"made": table}), self.setting.clock, row_by_row=True))
 

@@ -102,6 +102,8 @@ class Check(Step):
         work.check = result = replace(result, rules=tuple(rules.values()), outcomes=tuple(outcomes))
         sql = {rule.id: rule_sql(rule, data.table, given.declared) for rule in rules.values() if rule.active}
         work.sql = "\n".join(f"-- {name}: {rules[name].wording}\n{text}" for name, text in sql.items())
+        if untagged := [o.name for o in outcomes if o.failed and not o.failing]:
+            work.notes.append(f"{listing(untagged)} failed, but no row is tagged for that, so none is routed by it.")
         if broken := [f"Rule {o.name} cannot run: {o.message}" for o in outcomes if not o.ran]:
             work.stop = "\n".join(broken)
         elif bad := [

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from workbench.core.errors import FlowError, UntrustedError
 from workbench.core.kinds import Problem, SparkSql
+from workbench.core.types import STRING
 from workbench.flows.data import Data
-from workbench.flows.step import Code, NamedSteps, Step
+from workbench.flows.step import Code, NamedSteps, Step, reading_of
 from workbench.flows.work import Work
 from workbench.rules.kinds.tables import ColumnTypes
 from workbench.rules.limits import name_of
@@ -38,7 +39,8 @@ class Sql(Step):
 class Python(Step):
     """Python that takes a pandas DataFrame in `df`, and leaves one there. It also has `pd` and `parameters`.
 
-    It runs only once you have said that you trust it. Rows stay tagged if the flag columns stay.
+    It runs only once you have said that you trust it. Rows stay tagged if the flag columns stay. Numbers with
+    decimals are exact `Decimal`s, and an unreadable cell is its text: `pd.to_numeric` gives floats.
     """
 
     kind, title, family = "python", "Python", "Code"
@@ -66,7 +68,10 @@ class Python(Step):
             raise UntrustedError(work.name)
         import pandas as pd
 
-        known: dict[str, Any] = {"df": data.table.to_pandas(), "pd": pd, "parameters": dict(work.setting.parameters)}
+        given = data.table.to_pandas()
+        for name in data.flags[1:]:  # pandas cannot compare lists
+            given[name] = given[name].map(tuple)
+        known: dict[str, Any] = {"df": given, "pd": pd, "parameters": dict(work.setting.parameters)}
         try:
             exec(compile(self.code, "<step>", "exec"), known)
         except (Exception, SystemExit) as error:
@@ -77,6 +82,8 @@ class Python(Step):
         table = read(frame)
         work.notes += [f"It did not add {name_of(name)}, as adds says." for name in self.adds if not table.find(name)]
         damage = tuple(note for note in data.table.notes if note.damage)
-        return work.adopted(
-            table.changed(notes=damage, origin=replace(table.origin, inputs=data.table.origin.sources)), data
+        made = Data(table.changed(notes=damage, origin=replace(table.origin, inputs=data.table.origin.sources)))
+        undecided = (
+            c for c in data.table.columns if c.undecided and (now := table.find(c.name)) and now.type == STRING
         )
+        return work.adopted(work.read_as(made, {c.name: reading_of(c) for c in undecided}).table, data)

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from workbench.core.errors import FlowError
+from workbench.core.errors import FlowError, ReadError
 from workbench.core.kinds import Choice, ColumnNames, Problem, Switch, Text
 from workbench.core.readings import READING_TYPES
 from workbench.core.types import STRING
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data
-from workbench.flows.step import ByColumn, Expressions, Step, own_name
+from workbench.flows.step import ByColumn, Expressions, Step, own_name, reading_of
 from workbench.flows.work import Work
 from workbench.rules.limits import name_of
 from workbench.sources.options import ReadOptions
-from workbench.sources.propose import settle
 from workbench.sparksql.parse import columns_in, quote_text
 from workbench.sparksql.rewrite import bracketed
 
@@ -45,6 +44,8 @@ class Select(Step):
 
     def run(self, work: Work) -> Data:
         data = work.input
+        if self.mode == "drop" and {name.lower() for name in self.columns} & set(map(str.lower, data.flags)):
+            raise FlowError("The flags stay with checked rows. To write them without, set flags: false on the write.")
         chosen = [name for name in dict.fromkeys(data.table.column(c).name for c in self.columns) if name in data.names]
         others = [name for name in data.names if name not in chosen]
         if not (kept := {"keep": chosen, "drop": others, "first": chosen + others}[self.mode]):
@@ -106,6 +107,14 @@ class ChangeType(Step):
     decimal_mark = Choice((".", ","), doc="How the numbers are written. If left out, it is worked out.")
     strict = Switch(False, label="Stop if any does not convert", doc="Whether such a cell fails the run.")
 
+    def problems(self) -> Iterator[Problem]:
+        yield from super().problems()
+        try:
+            ReadOptions.of({"date_format": self.date_format} if self.date_format else {})
+        except ReadError as error:
+            if self.to != "text" or "MM" in str(error):  # more can be written than read
+                yield Problem("date_format", str(error).removeprefix("read: "))
+
     def run(self, work: Work) -> Data:
         data = work.input
         columns = [data.table.column(own_name(name, data)) for name in self.columns]
@@ -114,28 +123,26 @@ class ChangeType(Step):
             forms = {name: f"date_format({name_of(name)}, {quote_text(self.date_format)})" for name in dated}
             return work.computed({c.name: forms.get(c.name, f"cast({name_of(c.name)} AS string)") for c in columns})
         # Text is read as a file's is, and any other value by way of its text.
-        texts = work.computed(
-            {c.name: f"cast({name_of(c.name)} AS string)" for c in columns if c.type != STRING or c.reading}
-        )
+        days = {
+            c.name
+            for c in columns
+            if self.to == "date" and c.type.is_temporal and not (c.undecided or self.date_format)
+        }
+        as_text = {c.name: f"cast({name_of(c.name)} AS string)" for c in columns if c.type != STRING or c.reading}
+        texts = work.computed(as_text | {name: f"to_date({name_of(name)})" for name in days})
         work.sql += f"\n-- and then {listing([c.name for c in columns])} read as {self.to}"
-        settings = {}
-        for column in columns:
-            known = column.reading.spec() if column.reading else {"decimal_mark": "."} if column.type.is_number else {}
-            given = {key: getattr(self, key) or known.get(key) for key in ("date_format", "decimal_mark")}
-            wanted = "date_format" if self.to in ("date", "timestamp") else "decimal_mark" * (self.to != "boolean")
-            settings[column.name] = {"type": self.to} | {
-                key: value for key, value in given.items() if key == wanted and value
-            }
-        chosen = texts.table.changed(columns=tuple(texts.table.column(column.name) for column in columns))
-        converted = settle(chosen, ReadOptions.of({"columns": settings}))
-        for column in converted.columns:
+        wanted = "date_format" if self.to in ("date", "timestamp") else "decimal_mark" * (self.to != "boolean")
+        readings = {}
+        for column in (column for column in columns if column.name not in days):
+            given = wanted and (getattr(self, wanted) or reading_of(column).get(wanted))
+            readings[column.name] = {"type": self.to} | ({wanted: given} if given else {})
+        converted = work.read_as(texts, readings)
+        for column in (converted.table.column(column.name) for column in columns):
             if column.undecided and column.reading:
                 setting, choices = column.reading.open_setting, listing(column.reading.choices, "or")
                 raise FlowError(f"{column.name} can be read in more than one way. Set {setting} to {choices}.")
             if column.unreadable:
-                work.notes.append(
-                    f"{counted(column.unreadable, 'cell')} of {column.name} did not convert, kept as typed."
-                )
-                work.stop = work.notes[-1] if self.strict else ""
-        read = texts.table.changed(columns=tuple(converted.find(c.name) or c for c in texts.table.columns))
-        return work.computed({}, replace(texts, table=read), values=converted.names)
+                found = f"{counted(column.unreadable, 'cell')} of {column.name} did not convert"
+                work.notes += [] if self.strict else [f"{found}, kept as typed."]
+                work.stop = f"{found}, and strict is on." if self.strict else ""
+        return work.computed({}, converted, values=readings)

@@ -214,6 +214,13 @@ class Union(Step):
             raise FlowError(
                 f"By position, each input needs {counted(len(columns), 'column')}, and {listing(odd)} differs."
             )
+        for at, name in enumerate(columns):
+            alike = [side.own.columns[at] if self.by == "position" else side.own.find(name) for side in sides]
+            labels = {"number" if column.type.is_number else column.label for column in alike if column}
+            if len(labels) > 1 and "text" in labels:
+                work.notes.append(f"{name} is {listing(sorted(labels), 'or')} in the inputs, so it comes out as text.")
+            elif len(labels - {"date"}) > 1 or (len(labels) > 1 and "timestamp" not in labels):
+                raise FlowError(f"{name} is {listing(sorted(labels), 'or')} in the inputs. Give it one type above.")
         tagged, selects = any(side.tags for side in sides), []
         for label, alias, side in zip(["The input", *self.others], aliases, sides, strict=True):
             own = side.names if self.by == "position" else [name if side.own.find(name) else "" for name in columns]

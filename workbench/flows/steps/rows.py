@@ -88,7 +88,7 @@ class Sample(Step):
 
     def problems(self) -> Iterator[Problem]:
         if (self.count is None) != bool(self.share):
-            yield Problem("count", "Give either a count or a share.")
+            yield Problem("share", "Give either a count or a share.")
 
     def run(self, work: Work) -> Data:
         total = work.input.table.rows
@@ -157,16 +157,22 @@ class Sort(Step):
     kind, title, family, works_on = "sort", "Sort", "Rows", ("by",)
     example = "{by: [status, total], descending: [total]}"
     by = ColumnNames(required=True, label="Sort by", doc="Name the columns, the most important first.")
-    descending = ColumnNames(doc="Those of them that go from high to low.")
+    descending = ColumnNames(doc="Those of them that go from high to low, or true for all.")
     blanks = Choice(("last", "first"), "last", label="Blanks go", doc="Where blanks go, in either direction.")
+
+    @property
+    def _down(self) -> list[str]:
+        return list({"true": self.by, "false": []}.get(",".join(self.descending).lower(), self.descending))
 
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
-        if strays := [name for name in self.descending if name.lower() not in map(str.lower, self.by)]:
+        if suffixed := [name for name in self.by if re.search(r"(?i) (asc|desc)$", name)]:
+            yield Problem("by", f"by has {suffixed[0]}. Name only the column there, and also under descending.")
+        if strays := [name for name in self._down if name.lower() not in map(str.lower, self.by)]:
             yield Problem("descending", f"descending has {listing(strays)}, which by does not.")
 
     def run(self, work: Work) -> Data:
-        down = set(map(str.lower, self.descending))
+        down = set(map(str.lower, self._down))
         keys = (
             f"{name_of(name)} {'DESC' if name.lower() in down else 'ASC'} NULLS {self.blanks.upper()}"
             for name in self.by

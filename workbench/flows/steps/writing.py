@@ -6,14 +6,15 @@ from pathlib import Path
 
 from workbench.core.errors import FlowError
 from workbench.core.kinds import Choice, ColumnName, ColumnNames, Problem, Switch, Text
+from workbench.core.types import STRING
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data, Tag, tagged
-from workbench.flows.step import Step
+from workbench.flows.step import Step, reading_of
 from workbench.flows.work import Output, Work, flag_columns, flags_of
 from workbench.rules.limits import name_of, names
 from workbench.rules.rule_csv import rule_sql
-from workbench.sources.read import is_url
-from workbench.targets.files import FORMATS, check_target
+from workbench.sources.read import SUFFIXES, is_url
+from workbench.targets.files import check_target
 
 
 class _Saving(Step):
@@ -47,13 +48,15 @@ class _Saving(Step):
             return data
         if not data.tags:
             raise FlowError(
-                "No step above it checks the rows, so none can be failing. Add an Assert or a Data quality step."
+                "No step above it checks the rows and passes their tags on, so none can be failing. Add or enable an "
+                "Assert or a Data quality step, below any step that drops the tags."
             )
         failing = work.matching("isError()")
         if text := self.failing_to.strip():
-            is_file = text.lower().endswith(FORMATS) or "/" in text or "\\" in text
+            is_file = text.lower().endswith(SUFFIXES) or "/" in text or "\\" in text
             target = self.file(work, text) if is_file else self.view_name(work, text)
             work.outputs.append(Output(target, data.rows(failing), with_reasons=True))
+            text = Path(target).name
         if failing:
             done = [*["left out"] * self.leave_out_failing, *[f"written to {text}"] * bool(text)]
             work.notes.append(f"{counted(len(failing), 'failing row')} {listing(done)}.")
@@ -62,24 +65,25 @@ class _Saving(Step):
 
 
 class Write(_Saving):
-    """Writes a CSV or Parquet file, or a workbook. Checked rows start with their flags."""
+    """Writes a CSV or Parquet file, or a workbook, which for flagged rows is the annotated report."""
 
     kind, title = "write", "Write"
     example = "path: out/orders.parquet"
     path = Text(required=True, doc="Give a .csv, .parquet or .xlsx file, relative to the run's target or the workflow.")
+    flags = Switch(True, label="Write the flags", doc="Whether checked rows start with their flags.")
     exact = Switch(False, doc="In CSV, whether even text that a spreadsheet would run is left untouched.")
 
     def run(self, work: Work) -> Data:
         data = self.routed(work)
-        work.outputs.insert(0, Output(self.file(work, self.path), data, exact=self.exact))
+        work.outputs.insert(0, Output(self.file(work, self.path), data, exact=self.exact, flags=self.flags))
         return data
 
 
 class SaveView(_Saving):
     """Saves a materialized view in the workspace, and writes its rule CSV.
 
-    An incremental one takes the rows from the view's latest watermark on, and those without one. They replace the
-    view's rows of the same key.
+    An incremental one takes the rows from the view's latest watermark on, those without one, and those whose key it
+    does not have yet. They replace the view's rows of the same key.
     """
 
     kind, title = "save_mv", "Save MV"
@@ -101,7 +105,7 @@ class SaveView(_Saving):
         data, name = self.routed(work), self.view_name(work, self.view)
         if self.mode == "incremental":
             kind = (column := data.table.column(self.watermark)).type
-            if not (kind.is_number or kind.is_temporal) and not data.unsure:
+            if not (kind.is_number or kind.is_temporal) and _has_values(work, data, column.name):
                 raise FlowError(f"The watermark must be a date or a number, and {column.name} is {column.label}.")
         saved = self._merged(work, data, name) if self.mode == "incremental" and not work.setting.dry else data
         work.outputs.insert(0, Output(name, saved))
@@ -110,15 +114,25 @@ class SaveView(_Saving):
     def _merged(self, work: Work, data: Data, name: str) -> Data:
         if (before := work.home.saved_view(name)) is None:
             return data
+        if not data.table.rows:  # with no rows, a file's columns have no types
+            data = Data(before.table.pick([]))
         if sorted(map(str.lower, before.table.names)) != sorted(map(str.lower, data.names)):
             raise FlowError(f"{name} has other columns than these rows. Run it once with the mode full.")
         tags = [Tag(replace(o, rule=o.rule.copy(message="")), rule_sql(o.rule, before.table)) for o in before.outcomes]
         old = tagged(Data(before.table), tags, work.setting.clock) if tags else Data(before.table)
-        mark = name_of(self.watermark)
-        earlier = work.matching(f"{mark} < (SELECT max(saved.{mark}) FROM saved)", data, saved=old.table)
+        data, old = _typed_like(work, data, old), _typed_like(work, old, data)
+
+        def same(name: str) -> str:
+            is_text = STRING in (data.table.column(name).type, old.table.column(name).type)  # 7 is not 007
+            sides = (f"{side}.{name_of(name)}" for side in ("other", "this"))
+            return " <=> ".join(f"cast({cell} AS string)" if is_text else cell for cell in sides)
+
+        mark, known = name_of(self.watermark), f"EXISTS (SELECT 1 FROM other WHERE {' AND '.join(map(same, self.key))})"
+        earlier = work.matching(f"{mark} < (SELECT max(other.{mark}) FROM other) AND {known}", data, other=old.table)
         new = data.rows(earlier.flip(0, data.table.rows))
-        same = " AND ".join(f"fresh.{part} <=> this.{part}" for part in names(self.key))
-        replaced = work.matching(f"EXISTS (SELECT 1 FROM fresh WHERE {same})", old, fresh=new.table)
+        replaced = work.matching(known, old, other=new.table)
+        if repeats := work.matching(f"count(*) OVER (PARTITION BY {', '.join(names(self.key))}) > 1", new):
+            work.notes.append(f"{counted(len(repeats), 'row')} share a key, and all are kept.")
         kept = old.rows(replaced.flip(0, old.table.rows))
         flagged, columns = bool(old.tags or new.tags), names(data.names)
         sides = {"kept": kept, "fresh": new}
@@ -126,7 +140,15 @@ class SaveView(_Saving):
             f"SELECT {', '.join([*(flag_columns(*flags_of(side)) if flagged else ()), *columns])} FROM {alias}"
             for alias, side in sides.items()
         )
-        work.notes.append(
-            f"Took {counted(new.table.rows, 'row')} from the watermark on, in place of {len(replaced):,} of the view's."
-        )
+        work.notes.append(f"Took {counted(new.table.rows, 'newer row')}, in place of {len(replaced):,} of the view's.")
         return kept.holding(work.query("\nUNION ALL ".join(selects), kept=kept.table, fresh=new.table), new)
+
+
+def _has_values(work: Work, data: Data, name: str) -> bool:
+    return bool(work.matching(f"{name_of(name)} IS NOT NULL", data))
+
+
+def _typed_like(work: Work, data: Data, other: Data) -> Data:
+    """A column that is wholly blank is read as text, which must not make text of the other's."""
+    texts = (c.name for c in data.own.columns if c.type == STRING and not _has_values(work, data, c.name))
+    return work.read_as(data, {name: found for name in texts if (found := reading_of(other.table.column(name)))})
