@@ -48,9 +48,7 @@ def test_every_kind_round_trips_has_a_form_and_predicts_its_columns(kind, tmp_pa
         for branch, predicted in validation.steps["it"].made.items():
             real = wb.preview(workflow, f"it.{branch}".rstrip("."), workspace=home, trust=True).table
             assert real.rows
-            assert [(c.name, c.type.label) for c in predicted.own.columns] == [
-                (c.name, c.type.label) for c in real.columns
-            ]
+            assert [(c.name, c.label) for c in predicted.own.columns] == [(c.name, c.label) for c in real.columns]
         assert validation.steps["it"].made
         assert wb.run(workflow, workspace=home, trust=True).status == "Completed"
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         WorkspaceError,
         WriteError,
     )
+    from workbench.flows.clusters import clusters
     from workbench.flows.run import Run, RunError
     from workbench.profiling.profile import Profile, profile
     from workbench.profiling.suggestions import suggest
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ConflictError", "FlowError", "Grid", "Profile", "ProfileView", "QualityError", "ReadError", "Result", "Rule",
     "RuleEditor", "RuleError", "Run", "RunError", "SqlError", "Table", "WorkbenchError", "Workspace", "WorkspaceError",
-    "WriteError", "app", "check", "preview", "profile", "read", "run", "sql", "suggest", "validate",
+    "WriteError", "app", "check", "clusters", "preview", "profile", "read", "run", "sql", "suggest", "validate",
 ]  # fmt: skip
 _MODULES = {
     "check": "rules.check", "Result": "rules.result", "Rule": "rules.rule", "read": "sources.read",
@@ -40,7 +41,7 @@ _MODULES = {
     "profile": "profiling.profile", "suggest": "profiling.suggestions", "app": "server.notebook",
     "Grid": "ui.embedded", "ProfileView": "ui.embedded", "RuleEditor": "ui.embedded", "Run": "flows.run",
     "RunError": "flows.run", "preview": "workspace.running", "run": "workspace.running",
-    "validate": "workspace.running",
+    "validate": "workspace.running", "clusters": "flows.clusters",
 }  # fmt: skip
 
 

@@ -26,7 +26,7 @@ def _texts(table: Table, name: str) -> list[tuple[str, int]]:
     )
 
 
-def _plain(text: str, any_order: bool) -> str:
+def plain(text: str, any_order: bool = False) -> str:
     bare = text if text.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
     words = re.findall(r"[^\W_]+", bare.casefold())
     return " ".join(sorted(words) if any_order else words)
@@ -38,9 +38,9 @@ def nearest(table: Table, column: str, other: Table, other_column: str, lowest: 
 
     first_rows: dict[str, int] = {}
     for text, row in _texts(other, other_column):
-        first_rows.setdefault(_plain(text, any_order), row)
+        first_rows.setdefault(plain(text, any_order), row)
     first_rows.pop("", None)
-    ours, choices = {text: _plain(text, any_order) for text, _ in _texts(table, column)}, list(first_rows)
+    ours, choices = {text: plain(text, any_order) for text, _ in _texts(table, column)}, list(first_rows)
     best = {text: (row, 100.0) for text, row in first_rows.items()}
     waiting = sorted(set(ours.values()) - best.keys() - {""}, key=len) if choices else []
     size = max(PAIRS_AT_ONCE // max(len(choices), 1), 1)
@@ -54,7 +54,7 @@ def nearest(table: Table, column: str, other: Table, other_column: str, lowest: 
             some, places.tolist(), scores[np.arange(len(some)), places].tolist(), strict=True
         ):
             best |= {text: (first_rows[choices[place]], min(round(score, 1), 99.9))} if score else {}
-    found = [(text, *best[plain]) for text, plain in ours.items() if plain in best]
+    found = [(text, *best[bare]) for text, bare in ours.items() if bare in best]
     texts, rows, scored = zip(*found, strict=True) if found else ((), (), ())
     return read(
         pa.table(

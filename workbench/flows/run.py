@@ -8,7 +8,7 @@ from time import perf_counter
 from typing import Any
 
 from workbench.core.errors import CancelledError, FlowError, UntrustedError, WorkbenchError
-from workbench.core.jobs import part_of_job
+from workbench.core.jobs import Job, part_of_job
 from workbench.core.words import counted
 from workbench.flows.graph import Fault, Outlet
 from workbench.flows.publishing import publish
@@ -55,7 +55,8 @@ class Run:
         if self.status != COMPLETED:
             return f"{self.status}. {self.message}"
         found = f"{self.highest_severity}, {self.failed_rows:,} of {counted(self.rows, 'row')} failing"
-        return f"{self.status} in {self.seconds:.1f} s: {found if self.rules else 'no rows were checked'}."
+        wrote = "" if self.outputs else " It wrote nothing."
+        return f"{self.status} in {self.seconds:.1f} s: {found if self.rules else 'no rows were checked'}.{wrote}"
 
     def __repr__(self) -> str:
         return f"Run of {self.workflow}: {self.headline()}"
@@ -97,7 +98,8 @@ def execute(workflow: Workflow, setting: Setting, run: Run) -> Run:
         failure = None
     except WorkbenchError as error:
         failure = error
-    return _reported(replace(run, seconds=round(perf_counter() - started, 3)), done, problems, failure)
+    run = replace(run, seconds=round(perf_counter() - started, 3))
+    return Job().run(lambda: _reported(run, done, problems, failure))  # its own job, since a cancel must not stop this
 
 
 def _stop_at(step: Done) -> None:
@@ -142,6 +144,7 @@ def _facts(step: Done) -> dict[str, Any]:
         "rows_in": step.work.main.table.rows if step.work.main else None,
         "rows_out": sum(made.values()) if made else None,
         "branches": {branch: rows for branch, rows in made.items() if branch},
+        "changed_cells": step.work.changes.count if step.work.changes else None,
         "seconds": round(step.seconds, 3),
     }
 
@@ -164,5 +167,6 @@ def preview(workflow: Workflow, setting: Setting, outlet: str, kept: dict[str, A
         if step.errors:
             raise FlowError(f"{step.node.name}: " * (step.node is not node) + step.errors[0])
     if (data := walk.data(Outlet(node.name, branch or node.outlets[0].branch))) is None:
-        raise FlowError(f"{outlet} gives no rows: it is no branch, or a step above it is disabled.")
+        why = "it is disabled, or a step above it is" if walk.done[node.name].off else "there is no such branch"
+        raise FlowError(f"{outlet} gives no rows: {why}.")
     return Preview(replace(data, table=replace(data.table, name=outlet)).result(setting.clock), walk.done[node.name])

@@ -11,6 +11,7 @@ from workbench.core.kinds import ColumnName, ColumnNames, Kind, Nested, Problem,
 from workbench.core.readings import READING_TYPES
 from workbench.core.table import Column
 from workbench.core.types import STRING
+from workbench.core.words import listing
 from workbench.flows.data import FLAGS, Data
 from workbench.flows.work import Work
 from workbench.sparksql.parse import columns_in
@@ -33,11 +34,6 @@ class NamedSteps(Nested):
 
 class Expressions(Nested):
     """Names, each with its Spark SQL."""
-
-    def entry(self, key: str, value: Any) -> str:
-        if not key.strip() or not (text := str(super().entry(key, value))).strip():
-            raise ValueError(f"needs a name and an expression in each entry, and {key or 'one'} lacks one.")
-        return text
 
 
 class ByColumn(Nested):
@@ -73,7 +69,11 @@ class Step(Kind):
         given = {key: value for key, value in spec.items() if key != "kind" and value is not None}
         if "column" in given and "column" not in step.fields() and "columns" in step.fields():
             given["columns"] = given.pop("column")
-        return step, step.fill(given)
+        problems = step.fill(given)
+        for key in (key for key, setting in step.fields().items() if isinstance(setting, Expressions)):
+            if odd := [name or "one" for name, sql in getattr(step, key).items() if not (name.strip() and sql.strip())]:
+                problems.append(Problem(key, f"In {key}, {listing(odd)} needs a name and an expression."))
+        return step, problems
 
     def copy(self, **changes: Any) -> Self:
         step = type(self)()

@@ -14,6 +14,7 @@ from pyroaring import FrozenBitMap
 
 from workbench.core.clock import Clock
 from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, GivenTables, TableData, Tables
+from workbench.flows.changes import Changes, compared
 from workbench.flows.data import FLAGS, Data
 from workbench.rules.files import RuleSet
 from workbench.rules.limits import name_of, names
@@ -116,6 +117,7 @@ class Work:
     sql: str = ""
     notes: list[str] = field(default_factory=list)
     check: Result | None = None
+    changes: Changes | None = None
     stop: str = ""
     """Why the run must go no further."""
     read: list[Table] = field(default_factory=list)
@@ -171,6 +173,12 @@ class Work:
         return replace(
             data, table=data.table.changed(columns=tuple(found.find(c.name) or c for c in data.table.columns))
         )
+
+    def changed(self, made: Data, columns: Iterable[str], before: Data | None = None) -> Data:
+        """Notes which cells of these columns differ from the input's, or from those of `before`."""
+        self.changes = compared((before or self.input).table, made.table, columns)
+        self.notes.insert(0, str(self.changes))
+        return made
 
     def matching(self, condition: str, data: Data | None = None, **more: Table) -> FrozenBitMap:
         """The rows for which it is true."""

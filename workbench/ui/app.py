@@ -19,6 +19,7 @@ from workbench.ui.markup import Markup, banner, icon
 from workbench.ui.state import State
 from workbench.ui.status import Status
 from workbench.ui.table_page import FILLS, TablePage
+from workbench.ui.tasks import soon
 from workbench.ui.theme import LOGO, PAGE_STYLE, THEME
 from workbench.ui.transfers import Transfers
 from workbench.ui.workflows.page import WorkflowPage
@@ -67,6 +68,7 @@ class App(pn.viewable.Viewer):
         )
         state.param.watch(self._draw, ["entries", "entry", "loaded", "problem"])
         state.param.watch(lambda event: event.new and self.flows.param.update(shown=False), "entry")
+        state.param.watch(lambda e: soon(partial(self._open_workflow, e.new)) if e.new else None, "wanted_workflow")
         self.flows.param.watch(self._draw, ["shown", "listed", "workflow"])
         self._draw()
         pn.state.onload(self._start)
@@ -98,6 +100,7 @@ class App(pn.viewable.Viewer):
         if not self._flow_page:  # so that the page starts without any of its widgets
             self._flow_page.append(WorkflowPage(self.flows, self._dialog).view)
         await self.flows.open(name)
+        self.state.wanted_workflow = ""
 
     def _close(self, _: object) -> None:
         self.state.tasks.close()

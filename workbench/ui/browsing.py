@@ -23,6 +23,7 @@ class Browsing(param.Parameterized):
     selection = param.Parameter(Selection())
     page = param.Parameter(None)
     glances = param.Dict({})
+    changes = param.Parameter(("", None), doc="A table's version, and what a step has changed in that table.")
 
     def __init__(self, tasks: Tasks, slot: str = "table") -> None:
         super().__init__()

@@ -93,6 +93,7 @@ def input_for(setting: Field, value: Any, offers: Offers, changed: Callable[...,
         return watched(pmui.Switch(label=label, value=value, size="small", margin=(7, 6), **hint))
     if isinstance(setting, kinds.Choice):
         options = {f"{name}: {meaning}" if meaning else name: name for name, meaning in setting.options.items()}
+        options |= {value: value} if value and value not in setting.options else {}
         return watched(_select(label, options, value, hint, optional))
     if isinstance(setting, kinds.ColumnName | kinds.TheirColumn | kinds.TableName):
         (value,) = _spelt_as([value], known)
@@ -132,7 +133,7 @@ def input_for(setting: Field, value: Any, offers: Offers, changed: Callable[...,
         column = pn.Column(*(part.view for part in parts.values()), sizing_mode="stretch_width")
         return Input(column, lambda: {key: part.value() for key, part in parts.items() if part.value()})
     if isinstance(setting, kinds.Nested):
-        text = specs.dumps(value).strip() if value else ""
+        text = value if isinstance(value, str) else specs.dumps(value).strip() if value else ""
         area = pmui.TextAreaInput(
             label=label, value=text, helper_text=setting.doc, auto_grow=True, rows=2, max_rows=10, **SMALL
         )

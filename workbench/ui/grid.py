@@ -39,6 +39,7 @@ class Grid(Component):
         typed: TypedCells | None = None,
         *,
         flags: bool | None = True,
+        repair: Handler | None = None,
         **params: Any,
     ) -> None:
         """With `flags` None, only rows that have been checked get that column."""
@@ -53,7 +54,7 @@ class Grid(Component):
             "rule": only_rule,
         }
         handlers |= ({"reading": set_reading} if set_reading else {}) | ({"type": typed.type} if typed else {})
-        super().__init__(handlers, **params)
+        super().__init__(handlers | ({"repair": repair} if repair else {}), **params)
         self._typed, self._turns = typed, count()  # so that the same cells are sent again, to set the page right
         if typed:
             typed.param.watch(self._show_typed, "cells")
@@ -77,7 +78,11 @@ class Grid(Component):
         marked = [name for o in chosen for name in o.marked]
         marked += [wanted.column for wanted in selection.values if isinstance(wanted, Picked) and wanted.column]
         violations = [[(number, _shortened(message)) for number, message in found] for found in page.violations]
+        version, changes = browsing.changes
+        earlier = changes.earlier(page.rows) if changes and version == table.version else {}
         content = {
+            "was": {f"{row},{positions[name]}": _shortened(text) for (row, name), text in earlier.items()},
+            "repairs": "repair" in self._handlers,
             "version": table.version,
             "name": table.name, "table_rows": table.rows, "checked": browsing.checked,
             "flags": browsing.checked if self._flags is None else self._flags,

@@ -15,7 +15,7 @@ from workbench.ui.verdicts import breakdown, counts_in_words, explained, overall
 
 class RuleList(pn.viewable.Viewer):
     def __init__(self, state: State, actions: Mapping[str, Handler]) -> None:
-        """`actions` are those that lead elsewhere on the page: new, edit, copy, import, filter, group and failures."""
+        """`actions` lead elsewhere on the page: new, edit, copy, import, filter, group, failures, repair."""
         super().__init__()
         self._state = state
 
@@ -91,6 +91,9 @@ class RuleList(pn.viewable.Viewer):
             el(
                 ".row.foot",
                 el("span.soft.grow", counts_in_words(outcomes) if outcomes else "", title=f"Owner: {rule.owner}"),
+                icon_button("repair", f"Steps that would help with {rule.id}", action="repair", id=rule.id)
+                if buttons and any(o.failing for o in outcomes)
+                else None,
                 buttons,
             ),
             data_rule=rule.id,

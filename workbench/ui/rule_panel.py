@@ -11,6 +11,7 @@ from workbench.rules.rule import Rule
 from workbench.ui import dialogs
 from workbench.ui.components import Handler
 from workbench.ui.downloads import Downloads
+from workbench.ui.repair_list import offer_repairs
 from workbench.ui.rule_dialogs import show_failures
 from workbench.ui.rule_editor import RuleEditor
 from workbench.ui.rule_list import RuleList
@@ -28,6 +29,7 @@ class RulePanel(pn.viewable.Viewer):
             "edit": lambda id: self.edit(state.rule(id), state.rule(id)),
             "copy": lambda id: self.edit(state.rule(id)),
             "import": partial(dialogs.import_rules, dialog),
+            "repair": partial(offer_repairs, dialog),
             "filter": self._filter_by_rule,
             "group": self._filter_by_group,
             "failures": partial(show_failures, dialog, downloads.failures),

@@ -36,6 +36,7 @@ class State(param.Parameterized):
         False, doc="Whether a view shows its stored flags rather than a check by rules of its own."
     )
     stale = param.List(doc="Why what is stored may be out of date.")
+    wanted_workflow = param.String(doc="Set to a workflow's name, it has the app open that.")
     checking = param.Boolean(False)
     problem = param.String(doc="Why the table could not be checked.")
 

@@ -24,6 +24,7 @@ from workbench.ui.notes import table_notes
 from workbench.ui.overview import Overview
 from workbench.ui.profile_tab import ProfileTab
 from workbench.ui.profiling import Profiling
+from workbench.ui.repair_list import offer_repairs
 from workbench.ui.rule_dialogs import declare
 from workbench.ui.rule_panel import RulePanel
 from workbench.ui.state import State
@@ -45,6 +46,7 @@ class TablePage(pn.viewable.Viewer):
             "save_view": partial(dialogs.save_view, dialog),
             "refresh": state.bring_up_to_date,
             "open": state.open,
+            "workflow": lambda name: state.param.update(wanted_workflow=name),
             "rule_csv": self._downloads.rule_csv,
             "export": self._downloads.export,
             "corrections": partial(CorrectionList, dialog),
@@ -77,7 +79,7 @@ class TablePage(pn.viewable.Viewer):
         }
         self._rows = pn.Column(
             Filters(state.browsing, offers),
-            Grid(state.browsing, state.set_reading, state.typed, **FILLS),
+            Grid(state.browsing, state.set_reading, state.typed, repair=partial(offer_repairs, dialog), **FILLS),
             self._unsaved,
             **FILLS,
         )
@@ -172,6 +174,10 @@ class TablePage(pn.viewable.Viewer):
             ]
             source = f" from {file}" if file else None
             return el(".soft.cut", size, "read ", when, source, corrected, title=entry.source or None)
+        if flow := entry.view.get("flow"):
+            name, is_here = entry.view["workflow"], flow["file"] == f"{entry.view['workflow']}.yaml"
+            maker = button(".link", name, send={"action": "workflow", "name": name}) if is_here else name
+            return el(".soft.cut", size, "materialized view from the workflow ", maker, ", saved ", when)
         base = entry.view["base"]
         link = (
             button(".link", base["name"], send={"action": "open", "name": base["name"]})

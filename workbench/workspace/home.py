@@ -30,6 +30,7 @@ from workbench.workspace.rulebook import Rulebook, said
 from workbench.workspace.store import FILE, Store
 
 if TYPE_CHECKING:
+    from workbench.flows.repairs import Repair
     from workbench.profiling.profile import Profile
     from workbench.profiling.suggestions import Suggestions
     from workbench.server.notebook import NotebookApp
@@ -264,6 +265,12 @@ class Workspace:
         entry = self.catalog.entry(table)
         undone = corrections.undone(corrections.batches(self.catalog, entry.name), batch, entry.name, self.user)
         return importing.store(self.catalog, entry.name, self.catalog.table(entry.as_read), over=entry, batch=undone)
+
+    def repairs(self, table: str, rule_id: str) -> list[Repair]:
+        """The steps that would clear violations of a rule, each tried on the stored table."""
+        from workbench.workspace.running import repairs
+
+        return repairs(self, table, rule_id)
 
     def try_rule(self, table: str, rule: Rule, clock: Clock) -> Result:
         """What a rule that is being written would give on the stored table."""

@@ -6,14 +6,18 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from workbench.core.clock import Clock
 from workbench.core.errors import WorkbenchError, WorkspaceError
 from workbench.core.table import Tables
 from workbench.flows import run as runner
 from workbench.flows import validation
 from workbench.flows.graph import Fault
+from workbench.flows.repairs import Repair
+from workbench.flows.repairs import repairs as found_repairs
 from workbench.flows.run import FAILED, Run, RunError
 from workbench.flows.validation import Validation
 from workbench.flows.walk import setting_for
@@ -132,6 +136,12 @@ def preview(
 
 def preview_step(home: Workspace, workflow: Workflow, outlet: str, kept: dict[str, Any]) -> runner.Preview:
     return runner.preview(workflow, _opened(workflow, home, "", None)[1], outlet, kept)
+
+
+def repairs(home: Workspace, table: str, rule_id: str) -> list[Repair]:
+    """The steps that would help with one of a stored table's rules."""
+    check, setting = partial(home.check, stored=True, clock=Clock()), Setting(home.folder, Clock(), _Home(home))
+    return found_repairs(check(table), rule_id, replace(setting, stored=True), check)
 
 
 def run(

@@ -6,13 +6,16 @@ import hashlib
 import platform
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.core import specs
-from workbench.core.errors import ConflictError, WorkspaceError, suggestion
+from workbench.core.errors import ConflictError, WorkbenchError, WorkspaceError, suggestion
+from workbench.flows import editing
+from workbench.flows.graph import Graph
 from workbench.flows.run import Run
 from workbench.flows.workflow import Spec, Workflow, free_name, load_workflow
 from workbench.workspace import runs
@@ -76,6 +79,26 @@ class Workflows:
             transaction.staging(path).write_text(workflow.text(), encoding="utf-8")
         return workflow
 
+    def mend(self, table: str, step: Spec) -> Workflow:
+        """Adds a step just above the check of this table by its rules, in a workflow that is made if need be."""
+        table = self._home.catalog.entry(table).name
+        for name in self.names():
+            with suppress(WorkbenchError):  # a file that is no workflow
+                if above := _above_its_check(workflow := self.read(name), table):
+                    break
+        else:
+            source, view = (
+                {"name": "source", "kind": "source", "table": table},
+                free_name(f"{table[:80]}_clean", self._home.tables()),
+            )
+            steps = [
+                source,
+                {"name": "checked", "kind": "data_quality", "rules_of": table},
+                {"name": "saved", "kind": "save_mv", "view": view},
+            ]
+            workflow, above = Workflow(free_name(f"clean {table[:80]}", self.names()), tuple(steps)), "source"
+        return self.save(editing.added(workflow, step, above, between=True)[0], over=workflow)
+
     def newer(self, workflow: Workflow) -> Workflow | None:
         """What its file holds, if that has changed since it was read."""
         return _differing(self.folder / f"{workflow.name}.yaml", workflow)
@@ -127,6 +150,16 @@ class Workflows:
         """A workspace that comes from somebody else brings no trust with it."""
         here = platform.node(), str(self._home.folder), self._home.folder.stat().st_ino, self._home.user
         return hashlib.sha256(ascii((here, code)).encode()).hexdigest()
+
+
+def _above_its_check(workflow: Workflow, table: str) -> str:
+    graph = Graph(workflow, workflow.settings()[0].parameters)
+    for node in graph.order:
+        if str(node.spec.get("rules_of")).lower() == table.lower() and node.input:
+            return str(node.input) * any(
+                str(n.spec.get("table")).lower() == table.lower() for n in graph.above([node.name])
+            )
+    return ""
 
 
 def _differing(path: Path, workflow: Workflow) -> Workflow | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
@@ -35,10 +36,7 @@ class Share(Text):
 
 
 class Ratios(Nested):
-    def entry(self, key: str, value: Any) -> str:
-        if not _share(value or "nothing"):
-            raise ValueError(f"must give {key} more than 0.")
-        return as_text(value)
+    """Names, each with a number."""
 
 
 class RuleIds(Texts):
@@ -122,6 +120,11 @@ class Split(Step):
     def problems(self) -> Iterator[Problem]:
         if bool(self.branches) == bool(self.ratios):
             yield Problem("branches", "Give either branches, with their conditions, or ratios.")
+        for name, part in self.ratios.items():
+            with suppress(ValueError):
+                if _share(part):
+                    continue
+            yield Problem("ratios", f"ratios must give {name} a number above 0, such as 80.")
         named = self.outputs()
         if odd := [name or "nothing" for name in named if not re.fullmatch(r"\w[\w -]*", name)]:
             yield Problem(

@@ -22,7 +22,7 @@ function worst(rules) {
   return SEVERITIES.findLast((severity) => rules.some((rule) => rule.severity === severity))
 }
 
-function reason(rule, send) {
+function reason(rule, send, repairs) {
   async function copy(event) {
     const button = event.currentTarget
     await navigator.clipboard.writeText(rule.id)
@@ -37,7 +37,8 @@ function reason(rule, send) {
       h("span.grow.soft.category", {}, rule.category),
       h("span.chip", {}, icon(rule.severity), rule.severity)),
     h(".description", {}, rule.description),
-    rule.message ? h(".message.toned", {}, rule.message) : null)
+    rule.message ? h(".message.toned", {}, rule.message) : null,
+    repairs && h("button.link", {type: "button", click: () => send({action: "repair", id: rule.id})}, "Steps that would help"))
 }
 
 function placeBeside(popover, anchor) {

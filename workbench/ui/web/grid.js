@@ -45,7 +45,8 @@ export function render({model}) {
     data.junk = new Set(data.unreadable.map(String))
     const another = before?.name !== data.name || before.columns?.length !== data.columns.length
     widths = data.columns.map((column, n) => {
-      const longest = Math.max(column.name.length + 4, ...data.cells[n].map((text) => text?.length ?? 0))
+      const longest = Math.max(column.name.length + 4, ...data.cells[n].map((text, row) =>
+        (text?.length ?? 5) + (`${row},${n}` in data.was ? (data.was[`${row},${n}`]?.length ?? 5) + 2 : 0)))
       return Math.max(another ? 136 : widths[n], Math.min(longest * 7 + 34, 300))
     })
     if (another) scroller.scrollLeft = 0
@@ -121,7 +122,9 @@ export function render({model}) {
         icon("edit"), shown(textAt(row, column)))
     }
     const severity = worst(marking(row, column))
-    const content = shown(data.cells[column][row])
+    const was = data.was[`${row},${column}`]
+    const now = shown(data.cells[column][row])
+    const content = was === undefined ? now : [h("del", {}, shown(was)), " ", h("ins", {}, now)]
     return h(`td${data.columns[column].numeric ? ".number" : ""}${severity ? `.bad.${severity}` : ""}`,
       {tabindex: -1, "data-row": row, "data-column": column, "aria-invalid": severity && "true"},
       severity && icon(severity), data.junk.has(`${row},${column}`) ? h("span.unreadable", {}, content) : content)
@@ -167,7 +170,7 @@ export function render({model}) {
     closeCard()
     if (!cell?.isConnected || menu.matches(":popover-open") || editor.isOpen()) return
     const {row, column} = position(cell)
-    const sections = marking(row, column).map((rule) => reason(rule, send))
+    const sections = marking(row, column).map((rule) => reason(rule, send, data.repairs))
     if (data.junk.has(`${row},${column}`)) {
       sections.push(h("section.soft", {}, `This cannot be read as ${data.columns[column].type}. It is kept as typed.`))
     }

@@ -19,7 +19,7 @@ Drawn = dict[str, Any]
 
 class Canvas:
     def __init__(self, state: Editing) -> None:
-        self._state, self._shape = state, object()
+        self._state, self._shape, self._selected_there = state, object(), ""
         self.view = pn.Column(height=215, sizing_mode="stretch_width", margin=(8, 0, 0, 0))
         state.param.watch(self._draw, ["validation", "selected"])
 
@@ -39,8 +39,9 @@ class Canvas:
         ]
         edges = [edge for node in graph.order for edge in _edges(node)]
         # It fits its view, and takes a selection, only when it is made.
-        if (shape := (places, types)) != self._shape:
-            self._shape = shape
+        if (shape := (places, types)) != self._shape or self._state.step != self._selected_there:
+            self._shape, self._selected_there = shape, self._state.step
+            self.view.height = min(150 + max((y for _, y in places.values()), default=0) * 4 // 5, 320)
             self._flow = flow = ReactFlow(
                 nodes=nodes, edges=edges, node_types={kind.type: kind for kind in types.values()},
                 display_side_bar=False, enable_delete=False, enable_multiselect=False, editor_mode="node",
@@ -63,11 +64,13 @@ class Canvas:
             "position": {"x": place[0], "y": place[1]},
             "className": " ".join(filter(None, classes)),
             "draggable": False,
+            "selected": node.name == self._state.step,
             "data": {},
         }
 
     def _selected(self, event: Drawn) -> None:
-        if chosen := event.get("nodes"):
+        if (chosen := event.get("nodes")) and chosen[0] != self._selected_there:  # it says so again at each redraw
+            self._selected_there = chosen[0]
             soon(partial(self._state.select, chosen[0]))
 
     def _connected(self, event: Drawn) -> None:

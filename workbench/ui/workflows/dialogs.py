@@ -37,6 +37,7 @@ def _input_table(state: Editing, node: Node) -> Table | None:
 def offers_for(state: Editing, node: Node) -> forms.Offers:
     table, other = _input_table(state, node), next(iter(node.others.values()), "")
     tables, theirs = [entry.name for entry in state.state.entries], state.validation.columns(str(other)) or []
+    theirs = state.state.columns().get(str(node.spec.get("reference")), theirs)
     return forms.Offers(table.names if table else [], tables, forms.completions(table.columns if table else ()), theirs)
 
 
@@ -76,7 +77,7 @@ def add_step(state: Editing, dialog: Dialog) -> None:
     graph = state.validation.graph
     node = state.node or (graph.nodes[-1] if graph.nodes else None)
     after = state.selected if "." in state.selected else str(node.outlets[0]) if node else ""
-    between = pmui.Switch(label="Steps that read that one now read the new one", value=True, size="small")
+    between = pmui.Switch(label="Insert it before the steps that follow", value=True, size="small")
     between.visible = bool(node and any(graph.readers(outlet) for outlet in node.outlets if str(outlet) == after))
 
     async def add(kind: str) -> None:
@@ -121,8 +122,11 @@ def edit_rule(state: Editing, dialog: Dialog, number: int | None = None) -> None
 
     async def save() -> None:
         spec = Rule(**form.spec(), id=name.value_input.strip()).spec()
-        rules[len(rules) if number is None else number : None if number is None else number + 1] = [spec]
-        await state.change(node.name, {"rules": rules})
+        now = list(state.workflow.step(node.name).get("rules") or []) if node.name in state.workflow.names else None
+        if now is None or (number is not None and written not in now):
+            raise FlowError("This rule or its step has been changed elsewhere. Close this, and open it again.")
+        changed = [*now, spec] if number is None else [spec if rule == written else rule for rule in now]
+        await state.change(node.name, {"rules": changed})
 
     dialog.ask("Rule", name, form.view, confirm="Save rule", action=save)
 
@@ -149,6 +153,10 @@ def configuration(state: Editing, dialog: Dialog, run: Callable[..., Any], name:
         if not (new := named.value_input.strip()) or new.lower() in (k.lower() for k in known if k != name):
             raise FlowError("A configuration needs a name of its own.")
         given = {key: value for key, value in values().items() if value is not None}
+        usual = state.workflow.settings()[0].parameters.items()
+        given["parameters"] = {
+            key: value for key, value in given.get("parameters", {}).items() if (key, value) not in usual
+        }
         if problems := Configuration().fill(given):
             raise FlowError(problems[0].message)
         rest = {key: value for key, value in known.items() if key != name}

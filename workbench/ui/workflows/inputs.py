@@ -10,6 +10,7 @@ from workbench.core import kinds
 from workbench.core.kinds import Field
 from workbench.flows.parameters import Parameters
 from workbench.flows.step import ByColumn, Code, Expressions, NamedSteps, StepName, StepNames
+from workbench.flows.steps.duplicates import WAYS, Ways
 from workbench.flows.steps.rows import Ratios
 from workbench.reports.nodes import button, el
 from workbench.ui import forms
@@ -19,6 +20,7 @@ _PAIRS: dict[type[Field], tuple[Field, Field]] = {
     ByColumn: (kinds.ColumnName(label="Column", required=True), kinds.Text(label="New name")),
     Expressions: (kinds.Text(label="Name"), kinds.SparkSql(label="Spark SQL")),
     NamedSteps: (kinds.Text(label="Name in SQL"), StepName(label="Step", required=True)),
+    Ways: (kinds.ColumnName(label="Column", required=True), kinds.Choice(tuple(WAYS), label="Way", required=True)),
     Ratios: (kinds.Text(label="Branch"), kinds.Text(label="Part")),
     Parameters: (kinds.Text(label="Name"), kinds.Text(label="Value")),
 }
@@ -29,9 +31,11 @@ def shown_value(setting: Field, written: Any) -> Any:
     try:
         return setting.convert(setting.default if written is None else written)
     except ValueError:
-        return (
-            written if isinstance(written, str) and isinstance(setting, kinds.Number | kinds.Text) else setting.default
-        )
+        is_pairs = type(setting) in _PAIRS
+        as_text = isinstance(setting, kinds.Number | kinds.Text | kinds.Choice | kinds.Nested) and not is_pairs
+        if isinstance(written, dict) and isinstance(setting, kinds.Nested):
+            return {key: str(value or "") for key, value in written.items()} if is_pairs else written
+        return written if isinstance(written, str) and as_text else setting.default
 
 
 def written_value(setting: Field, given: Any) -> Any:
@@ -65,6 +69,7 @@ def _pairs(
     setting: Field, value: dict[str, Any], offers: forms.Offers, outlets: Sequence[str], changed: Callable[..., object]
 ) -> forms.Input:
     entries: dict[Any, list[forms.Input]] = {}
+    names: dict[Any, str] = {}
     rows = pn.Column(**forms.UNCUT)
 
     def add(key: str = "", text: str = "") -> None:
@@ -86,7 +91,7 @@ def _pairs(
             row = pn.Column(pn.Row(first, cross, **line), second, **forms.UNCUT)
         else:
             row = pn.Row(first, second, cross, **line)
-        entries[row] = parts
+        entries[row], names[row] = parts, key
         rows.append(row)
 
     for pair in value.items() or [("", "")] * setting.required:
@@ -101,8 +106,9 @@ def _pairs(
 
     def pairs() -> dict[str, object]:
         found: dict[str, object] = {}
-        for key, text in entries.values():
-            if name := str(key.value()).strip():
+        for row, (key, text) in entries.items():
+            names[row] = name = str(key.value()).strip() or names[row]  # while a name is typed anew, it has its last
+            if name:
                 found[name + " " * sum(known.strip() == name for known in found)] = text.value()  # neither is lost
         return found
 

@@ -38,7 +38,8 @@ class WorkflowPage:
             "settings": partial(dialogs.settings, state, dialog),
             "configure": partial(dialogs.configuration, state, dialog, self._run),
             "unconfigure": self._unconfigure,
-            "back": self._go_back,
+            "back": state.go_back,
+            "changed": state.show_changed_rows,
             "run": self._run,
             "trust": self._trust,
         }
@@ -57,6 +58,7 @@ class WorkflowPage:
             self._draw, ["shown", "listed", "workflow", "validation", "runs", "selected", "preview", "no_preview"]
         )
         state.param.watch(lambda _: self._tabs.active == 2 and self._tabs.param.update(active=0), "selected")
+        state.browsing.param.watch(self._draw, "selection")
         self._tabs.param.watch(self._draw, "active")
         self._draw()
 
@@ -69,7 +71,9 @@ class WorkflowPage:
             return
         self._heading.draw(el(".row", self._title()))
         self._grid.visible = tab == "Rows" and state.preview is not None
-        self._filters.visible = bool(state.preview and state.preview.result.outcomes)
+        self._filters.visible = bool(
+            state.preview and (state.preview.result.outcomes or state.browsing.selection.values)
+        )
         self._sql.visible, self._runs.visible = tab == "SQL", tab == "Runs"
         self._about.draw(
             el(".row", self._branches(), style="justify-content:flex-end;height:42px") if tab == "Rows" else None
@@ -120,13 +124,13 @@ class WorkflowPage:
         elif not state.selected:
             yield el(".empty", "Select a step to see its rows." if state.workflow.steps else "Add a source to start.")
         elif state.preview:
-            work = state.preview.step.work
+            work, only = state.preview.step.work, button(".plain", "Show only those rows", send={"action": "changed"})
             yield banner("error", f"A run stops here. {work.stop}") if work.stop else None
-            yield banner("info", "\n".join(work.notes)) if work.notes else None
-
-    async def _go_back(self, forth: bool) -> None:
-        await self._panel.settled()
-        await self._state.go_back(forth=forth)
+            yield (
+                banner("info", "\n".join(work.notes), only if work.changes and work.changes.count else None)
+                if work.notes
+                else None
+            )
 
     def _trust(self) -> None:
         state = self._state
@@ -134,7 +138,7 @@ class WorkflowPage:
 
     async def _run(self, name: str = "", config: str = "") -> None:
         state = self._state
-        await self._panel.settled()
+        await state.flush()
         with state.tasks.reporting():
             workflow = state.home.workflows.read(name or state.workflow.name)
             active = [step for step in workflow.steps if not is_disabled(step)]

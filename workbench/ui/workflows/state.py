@@ -12,12 +12,15 @@ from workbench.flows import editing
 from workbench.flows.graph import Node
 from workbench.flows.run import Run, RunError
 from workbench.flows.workflow import Spec, Workflow
+from workbench.rules.browse import Picked
 from workbench.ui.browsing import Browsing
+from workbench.ui.forms import typing_arrived
 from workbench.ui.state import State
 from workbench.ui.tasks import soon
 from workbench.workspace import running
 
 SHOWN_RUNS = 20
+PAUSE_SECONDS = 0.5
 
 
 class Editing(param.Parameterized):
@@ -39,6 +42,7 @@ class Editing(param.Parameterized):
         self.undone: list[Workflow] = []
         self.before: list[Workflow] = []
         self._typing: object = None
+        self._pending: dict[tuple[str, str], Callable[[], Spec]] = {}
         self._kept: dict[str, Any] = {}
         self._one_at_a_time = asyncio.Lock()
 
@@ -52,6 +56,7 @@ class Editing(param.Parameterized):
         return next((node for node in graph.nodes if node.name == self.step), None) if graph else None
 
     async def open(self, name: str = "") -> None:
+        await self.flush()
         with self.tasks.reporting():
             async with self._one_at_a_time:
                 workflow = await self.tasks.run("", partial(self.home.workflows.read, name)) if name else None
@@ -86,13 +91,16 @@ class Editing(param.Parameterized):
                         await self._show(newer, self.selected)
 
     async def select(self, outlet: str) -> None:
+        await self.flush()
         if outlet != self.selected:
             self.param.update(selected=outlet, form_turn=self.form_turn + (outlet.partition(".")[0] != self.step))
             await self._preview()
 
     async def edit(self, change: Callable[[Workflow], Workflow | tuple[Workflow, str]], typing: object = None) -> None:
         """Saves at once. `change` may name the step to select. Edits with the same `typing` are undone together."""
-        with self.tasks.reporting():
+        if typing is None:
+            await self.flush()
+        with self.tasks.reporting(self._refused):
             async with self._one_at_a_time:
                 made = change(old := self.workflow)
                 new, selected = made if isinstance(made, tuple) else (made, self.selected)
@@ -105,7 +113,27 @@ class Editing(param.Parameterized):
     async def change(self, name: str, changes: Spec, typing: object = None) -> None:
         await self.edit(lambda now: editing.changed(now, name, changes) if name in now.names else now, typing)
 
+    def _refused(self, message: str) -> None:
+        self.tasks.tell(message, "error")
+        self.form_turn += 1  # the form must show what is saved
+
+    async def typed(self, name: str, key: str, changes: Callable[[], Spec]) -> None:
+        """Takes a setting once the typing pauses, or before anything else is done."""
+        self._pending[name, key] = changes
+        await asyncio.sleep(PAUSE_SECONDS)
+        if self._pending.get((name, key)) is changes:
+            await self.change(name, self._pending.pop((name, key))(), (name, key))
+
+    async def flush(self) -> None:
+        await typing_arrived()
+        while self._pending:
+            field, changes = self._pending.popitem()
+            await self.change(field[0], changes(), field)
+        async with self._one_at_a_time:  # and any edit that is on its way
+            pass
+
     async def go_back(self, *, forth: bool = False) -> None:
+        await self.flush()
         with self.tasks.reporting():
             async with self._one_at_a_time:
                 source, target = (self.undone, self.before) if forth else (self.before, self.undone)
@@ -150,9 +178,17 @@ class Editing(param.Parameterized):
             except UntrustedError as error:
                 self.untrusted = error.step
                 raise
+            self.browsing.changes = (found.result.table.version, found.step.work.changes)
             await self.browsing.show(found.result, checked=bool(found.result.outcomes))
             if (self.workflow, self.selected) == (workflow, outlet):
                 self.preview = found
+
+    async def show_changed_rows(self) -> None:
+        if self.preview and (changes := self.preview.step.work.changes):
+            column = next((name for name, rows in changes.cells.items() if rows), "")
+            await self.browsing.only(
+                values=(Picked(column, "changed rows", changes.rows, self.preview.result.table.version),)
+            )
 
     async def trust(self, codes: list[str]) -> None:
         for code in codes:
@@ -160,8 +196,7 @@ class Editing(param.Parameterized):
         soon(self._preview)
 
     async def run(self, name: str, config: str = "") -> None:
-        async with self._one_at_a_time:  # after any edit that is on its way
-            work = partial(running.run, name, config, workspace=self.home)
+        work, self.tasks.notice = partial(running.run, name, config, workspace=self.home), None
         with self.tasks.reporting():
             try:
                 run = await self.state.change(f"Running {name}", work)

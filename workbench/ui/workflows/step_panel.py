@@ -1,6 +1,5 @@
 """The selected step: what is wrong with it, and its form."""
 
-import asyncio
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from workbench.flows import editing
 from workbench.flows.graph import Fault, Node
 from workbench.flows.step import StepName
 from workbench.flows.steps.checks import Rules, with_category
+from workbench.flows.steps.standards import MergeSpellings
 from workbench.reports.nodes import Child, button, el
 from workbench.rules.rule import Rule
 from workbench.ui import forms
@@ -22,16 +22,16 @@ from workbench.ui.markup import Markup, icon, icon_button
 from workbench.ui.tasks import soon
 from workbench.ui.verdicts import explained
 from workbench.ui.workflows import dialogs
+from workbench.ui.workflows.cluster_review import ClusterReview
 from workbench.ui.workflows.inputs import shown_value, step_input, written_value
 from workbench.ui.workflows.state import Editing
 
-PAUSE_SECONDS = 0.5
 _INPUT = StepName(label="Input", doc="The step whose rows it works on.")
 
 
 class StepPanel:
     def __init__(self, state: Editing, dialog: Dialog) -> None:
-        self._state, self._waiting = state, dict[tuple[str, str], object]()
+        self._state = state
         handlers: dict[str, Handler] = {
             "fix": self._fix,
             "select": state.select,
@@ -39,6 +39,7 @@ class StepPanel:
             "delete": lambda name: soon(partial(state.edit, partial(editing.deleted, name=name))),
             "rename": partial(dialogs.rename_step, state, dialog),
             "rule": partial(dialogs.edit_rule, state, dialog),
+            "clusters": partial(ClusterReview, state, dialog),
             "drop_rule": self._drop_rule,
         }
         self._head, self._rules = (Markup(handlers, sizing_mode="stretch_width") for _ in range(2))
@@ -48,12 +49,6 @@ class StepPanel:
         self.view = pn.Column(content, width=330, sizing_mode="stretch_height", styles=scrolls, margin=(8, 0, 0, 14))
         state.param.watch(self._draw, ["validation", "selected"])
         state.param.watch(self._build, "form_turn")
-
-    async def settled(self) -> None:
-        """Waits for what was typed to be taken."""
-        await forms.typing_arrived()
-        while self._waiting:
-            await asyncio.sleep(0.05)
 
     def _draw(self, *_: object) -> None:
         state, node = self._state, self._state.node
@@ -85,6 +80,9 @@ class StepPanel:
             ),
             (_problem(n, problem) for n, problem in problems if problem.step == name),
             el("p.soft", about, style="margin:6px 0"),
+            button(".primary", "Review the clusters", send={"action": "clusters"}, style="margin-bottom:6px")
+            if isinstance(node.step, MergeSpellings)
+            else None,
         )
         self._rules.draw(self._rule_list(node))
 
@@ -116,24 +114,18 @@ class StepPanel:
 
         def widget(key: str, setting: kinds.Field) -> Any:
             def changed(*_: object) -> None:
-                self._waiting[node.name, key] = mark = object()
-                soon(partial(self._take, node.name, key, setting, given, mark))
+                if isinstance(setting, StepName | kinds.TableName):  # the form's other lists follow from these
+                    soon(partial(state.change, node.name, changes()))
+                else:
+                    soon(partial(state.typed, node.name, key, partial(changes)))
+
+            def changes() -> dict[str, Any]:
+                return {key: written_value(setting, given.value())} | ({"column": None} if key == "columns" else {})
 
             given = step_input(setting, shown_value(setting, written.get(key)), offers, outlets, changed)
             return given.view
 
         self._form[:] = [self._rules if isinstance(f, Rules) else widget(key, f) for key, f in fields.items()]
-
-    async def _take(self, name: str, key: str, setting: kinds.Field, given: forms.Input, mark: object) -> None:
-        picks_step = isinstance(setting, StepName | kinds.TableName)  # the form's other lists follow from these
-        await asyncio.sleep(0 if picks_step else PAUSE_SECONDS)
-        try:
-            if self._waiting.get((name, key)) is mark:
-                changes = {key: written_value(setting, given.value())} | ({"column": None} if key == "columns" else {})
-                await self._state.change(name, changes, None if picks_step else (name, key))
-        finally:
-            if self._waiting.get((name, key)) is mark:
-                del self._waiting[name, key]
 
     async def _fix(self, problem: int, fix: int) -> None:
         found = self._state.validation.problems[problem]

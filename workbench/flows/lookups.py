@@ -1,0 +1,67 @@
+"""For what SQL cannot work out: Python answers once for each distinct text, and the engine joins the answers on."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from workbench.core.jobs import checkpoint
+from workbench.flows.data import Data
+from workbench.flows.work import Work
+from workbench.rules.limits import name_of
+from workbench.sources.read import read
+from workbench.sources.table import Table
+
+Cells = tuple[str | None, ...]
+
+
+def text_of(name: str, table: str = "") -> str:
+    return f"cast({table + '.' * bool(table)}{name_of(name)} AS string)"
+
+
+def fetched(work: Work, sql: str, **tables: Table) -> list[Cells]:
+    """The rows of a query that the step does not show."""
+    shown, typed = work.sql, work.query(sql, row_by_row=False, values=(), **tables).as_typed()
+    work.sql = shown
+    return list(zip(*(column.to_pylist() for column in typed.columns), strict=True))
+
+
+def distinct(work: Work, data: Data, columns: Sequence[str]) -> dict[Cells, int]:
+    """Each combination of texts, with its number of rows."""
+    texts = ", ".join(map(text_of, columns))
+    found = fetched(work, f"SELECT {texts}, count(*) FROM input GROUP BY {texts}", input=data.table)
+    return {row[:-1]: int(row[-1] or 0) for row in found}
+
+
+def answered(asked: Mapping[Cells, int], answer: Callable[..., Cells | None]) -> tuple[dict[Cells, Cells], int]:
+    """The answers, and how many rows got none."""
+    found = {}
+    for number, cells in enumerate(asked):
+        checkpoint("Looking up", number / len(asked))
+        if (given := answer(*cells)) is not None:
+            found[cells] = given
+    return found, sum(rows for cells, rows in asked.items() if cells not in found)
+
+
+def joined_on(
+    work: Work,
+    data: Data,
+    columns: Sequence[str],
+    answers: Mapping[Cells, Cells],
+    width: int,
+    results: Mapping[str, str],
+) -> Data:
+    """`results` replace or add columns. Their SQL has the `width` parts of a row's answer as found.v0, found.v1, …"""
+    rows = [(*cells, *answer) for cells, answer in answers.items()]
+    heads = [*(f"k{n}" for n in range(len(columns))), *(f"v{n}" for n in range(width))]
+    found = read(pa.table({head: pa.array([row[n] for row in rows], pa.string()) for n, head in enumerate(heads)}))
+    same = " AND ".join(f"{text_of(name, 'input')} <=> found.k{n}" for n, name in enumerate(columns))
+    return with_results(work, data, results, f"FROM input\nLEFT JOIN found ON {same}", found=found)
+
+
+def with_results(work: Work, data: Data, results: Mapping[str, str], source: str, **tables: Table) -> Data:
+    """The input with some columns replaced or added. `source` must give each of its rows once."""
+    known = {name.lower(): f"input.{name_of(name)}" for name in data.table.names}
+    given = {name.lower(): f"{sql} AS {name_of(name)}" for name, sql in results.items()}
+    sql = f"SELECT {', '.join((known | given).values())}\n{source}"
+    return replace(data, table=work.query(sql, row_by_row=False, values=(), input=data.table, **tables))
