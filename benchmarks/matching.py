@@ -40,7 +40,9 @@ def customers(rows, seed):
             last, street = made[-1]["name"].split()[-1], made[-1]["street"]
         email = f"{first}.{last}{draw.randint(1, 99)}@{draw.choice(['mail', 'post', 'inbox'])}.example".lower()
         phone = f"0{draw.randint(100, 199)} {draw.randint(100, 999)} {draw.randint(1000, 9999)}"
-        made.append(person := {"person": len(made), "name": f"{first} {last}", "email": email, "street": street, "phone": phone})
+        made.append(
+            person := {"person": len(made), "name": f"{first} {last}", "email": email, "street": street, "phone": phone}
+        )
         for _ in range(draw.choices((0, 1, 2, 3), (85, 11, 3, 1))[0]):
             made.append(person | {field: spoilt(person[field]) for field in draw.sample(FIELDS, draw.randint(0, 3))})
     draw.shuffle(made := made[:rows])
@@ -58,12 +60,17 @@ def main():
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         pq.write_table(customers(args.rows, args.seed), f"{folder}/in.parquet")
-        steps = [{"kind": "source", "path": "in.parquet"}, {"kind": "match", "fuzzy": FIELDS}, {"kind": "write", "path": "out.parquet"}]
+        steps = [
+            {"kind": "source", "path": "in.parquet"},
+            {"kind": "match", "fuzzy": FIELDS},
+            {"kind": "write", "path": "out.parquet"},
+        ]
         start = time.perf_counter()
         wb.run({"folder": folder, "steps": steps}, workspace=folder)
         seconds, found = time.perf_counter() - start, pq.read_table(f"{folder}/out.parquet").to_pydict()
     right = pairs(zip(found["person"], found["group_id"], strict=True))
-    print(f"{seconds:.1f} s, precision {right / pairs(found['group_id']):.3f}, recall {right / pairs(found['person']):.3f}, of pairs")
+    precision, recall = right / pairs(found["group_id"]), right / pairs(found["person"])
+    print(f"{seconds:.1f} s. Of pairs: precision {precision:.3f}, recall {recall:.3f}")
 
 
 if __name__ == "__main__":

@@ -87,7 +87,11 @@ def test_splitting_and_merging_columns():
 
 def test_clusters():
     table = wb.read(
-        flow(source(*["São Paulo"] * 3, "sao  paulo", "Paulo, Sao", "Sao Palo", "NY", "NJ"))["steps"][0]["path"]
+        flow(
+            source(
+                *["São Paulo"] * 3, "sao  paulo", "Paulo, Sao", "Sao Palo", "NY", "NJ", "Vintage 2011", "Vintage 2012"
+            )
+        )["steps"][0]["path"]
     )
     assert wb.clusters(table, "x") == [[("São Paulo", 3), ("sao  paulo", 1), ("Paulo, Sao", 1)]]
     assert [len(cluster) for cluster in wb.clusters(table, "x", 1)] == [4]
@@ -181,7 +185,9 @@ ADDRESSES = {
     ",Brackwater,": ",Brackwater,Eastshire,,10.505,-29.49455,city",
     "1 Mill Lane,Nowhere,": ",,,,,,none",
 }
-VERIFY = "{name: it, kind: verify_address, reference: samples.addresses, street: line, city: town, postcode: code}"
+VERIFY = (
+    "{name: it, kind: verify_address, reference: samples.street_addresses, street: line, city: town, postcode: code}"
+)
 
 
 def test_addresses_are_designed_without_their_reference_and_then_verified(home):
@@ -189,7 +195,7 @@ def test_addresses_are_designed_without_their_reference_and_then_verified(home):
         "t: line,town,code\n" + "\n".join(ADDRESSES), VERIFY, "{kind: filter, where: verified_latitude > 0}"
     )
     assert problems(workflow, workspace=home) == [("it", "error")]
-    assert "the workspace has no samples.addresses" in said(workflow, workspace=home)
+    assert "the workspace has no samples.street_addresses" in said(workflow, workspace=home)
     with pytest.raises(wb.RunError) as error:
         wb.run(workflow, workspace=home)
     assert error.value.run.steps == []
@@ -200,7 +206,7 @@ def test_addresses_are_designed_without_their_reference_and_then_verified(home):
 def test_a_geonames_table(home, file):
     lines = ("AT", "01010", "Ost", "48.2"), ("DK", "01010", "Nord", "55.7")
     text = "".join(f"{land}\t{code}\t{town}\tMid\t1\t\t\t\t\t{north}\t12.5\t4\n" for land, code, town, north in lines)
-    home.import_table(file(text, "places.txt"), "samples.addresses", header_row=0)
+    home.import_table(file(text, "places.txt"), "samples.street_addresses", header_row=0)
     workflow = flow(
         "t: line,town,code,land\n,,01010,Denmark\n,,01010,\n,Ost,01010,\n", VERIFY.replace("}", ", country: land}")
     )

@@ -55,5 +55,10 @@ def _near(groups: list[Cluster], distance: int) -> list[Cluster]:
             near = (
                 n for n in (row[:at] <= distance).nonzero()[0].tolist() if n in leaders and row[n] * 3 < len(marks[n])
             )
-            leaders.setdefault(next(near, at), []).extend(groups[at])
+            alike = (n for n in near if _digits(marks[n]) == _digits(marks[at]))  # 2011 is no slip for 2012
+            leaders.setdefault(next(alike, at), []).extend(groups[at])
     return list(leaders.values())
+
+
+def _digits(text: str) -> list[str]:
+    return list(filter(str.isdigit, text))

@@ -80,6 +80,8 @@ def renamed(workflow: Workflow, name: str, new: str) -> Workflow:
 
 def added(workflow: Workflow, settings: Spec, after: str = "", *, between: bool = False) -> tuple[Workflow, str]:
     """A step that reads `after`, and its name. If it goes `between`, those that read `after` now read it."""
+    if after and after.partition(".")[0] not in workflow.names:
+        raise FlowError(f"The step {after} has gone. Select another, and add it again.")
     step = {"name": free_name(settings.get("name") or settings["kind"], workflow.names)}
     step, steps = _with(settings, step), _spelt_out(workflow)
     node = _graph(workflow.with_steps([step])).nodes[0]

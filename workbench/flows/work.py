@@ -168,6 +168,7 @@ class Work:
         """With some columns of text read as a file's are. What does not fit is kept, as an unreadable cell."""
         if not readings:
             return data
+        data = replace(data, table=data.table.kept())  # its text is about to be read several times
         chosen = data.table.changed(columns=tuple(map(data.table.column, readings)))
         found = settle(chosen, ReadOptions.of({"columns": readings}))
         return replace(
@@ -176,6 +177,7 @@ class Work:
 
     def changed(self, made: Data, columns: Iterable[str], before: Data | None = None) -> Data:
         """Notes which cells of these columns differ from the input's, or from those of `before`."""
+        made = replace(made, table=made.table.kept())  # comparing works it out anyway
         self.changes = compared((before or self.input).table, made.table, columns)
         self.notes.insert(0, str(self.changes))
         return made

@@ -80,6 +80,7 @@ class Grid(Component):
         violations = [[(number, _shortened(message)) for number, message in found] for found in page.violations]
         version, changes = browsing.changes
         earlier = changes.earlier(page.rows) if changes and version == table.version else {}
+        marked += [name for _, name in earlier]
         content = {
             "was": {f"{row},{positions[name]}": _shortened(text) for (row, name), text in earlier.items()},
             "repairs": "repair" in self._handlers,

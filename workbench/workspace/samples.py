@@ -26,7 +26,7 @@ def load_samples(home: Workspace) -> str:
             home.keep(read(file), name, file)
         if not home.rules(name):
             home.add_rules(name, load_rules(sample_folder() / f"{table}.rules.yaml"))
-    if not home.has(name := f"{SCHEMA}.addresses"):  # made up, for trying the step that verifies addresses
+    if not home.has(name := f"{SCHEMA}.street_addresses"):  # made up, for trying the step that verifies addresses
         home.keep(read(file := sample_folder() / "addresses.csv"), name, file)
     workflow = specs.load(sample_folder() / "orders.workflow.yaml")
     if not home.workflows.find(workflow["name"]):

@@ -120,7 +120,7 @@ class VerifyAddress(_Referring):
     """
 
     kind, title = "verify_address", "Verify and geocode address"
-    example = "{reference: samples.addresses, street: sku, city: channel}"
+    example = "{reference: samples.street_addresses, street: sku, city: channel}"
     street = ColumnName(doc="The street, with or without the house number.")
     number = ColumnName(label="House number", doc="If it has a column of its own.")
     city = ColumnName(doc="It needs this or the postcode.")

@@ -1,6 +1,7 @@
 """Steps that bring the many ways of writing a thing to one. What they cannot convert stays as it was."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -120,12 +121,14 @@ class Numbers(_Standard):
         word = r"(?:\p{L}+[.:]?\s*)"
         around = rf"^\s*{word}*({number})\s*\p{{L}}[^0-9]*$|^\s*{word}+({number})\s*$"
         cuts = [*[(around, "$1$2")] * self.drop_text, *[(rf"^\s*({number})\s*%\s*$", "$1")] * (self.percent == "drop")]
-        data = work.input
+        texts, by_mark = {name: text_of(name) for name in names}, defaultdict[str, list[str]](list)
+        for pattern, kept in cuts:
+            texts = {name: f"regexp_replace({text}, {quote_text(pattern)}, '{kept}')" for name, text in texts.items()}
         for name in names:
-            text, mark = text_of(name), self.decimal_mark or reading_of(data.table.column(name)).get("decimal_mark")
-            for pattern, kept in cuts:
-                text = f"regexp_replace({text}, {quote_text(pattern)}, '{kept}')"
-            data = _as_type(work, work.computed({name: text}, data), [name], to="number", decimal_mark=mark)
+            by_mark[self.decimal_mark or reading_of(work.input.table.column(name)).get("decimal_mark", "")].append(name)
+        data = work.computed(texts)
+        for mark, alike in by_mark.items():
+            data = _as_type(work, data, alike, to="number", decimal_mark=mark)
         rounded = {name: f"round({name_of(name)}, {self.decimals})" for name in names if self.decimals is not None}
         return work.computed(rounded, data) if rounded else data
 

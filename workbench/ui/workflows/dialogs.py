@@ -73,7 +73,8 @@ def remove_workflow(state: Editing, dialog: Dialog, name: str) -> None:
     dialog.ask("Remove the workflow", Markup(nodes=text), confirm="Remove", action=remove)
 
 
-def add_step(state: Editing, dialog: Dialog) -> None:
+async def add_step(state: Editing, dialog: Dialog) -> None:
+    await state.flush()
     graph = state.validation.graph
     node = state.node or (graph.nodes[-1] if graph.nodes else None)
     after = state.selected if "." in state.selected else str(node.outlets[0]) if node else ""
@@ -87,7 +88,9 @@ def add_step(state: Editing, dialog: Dialog) -> None:
     def card(kind: type[Step]) -> Any:
         about = kind.help().partition("\n")[0].partition(". ")[0].replace("`", "").rstrip(".")
         send = {"action": "add", "kind": kind.kind}
-        return button(".kind", el("b", kind.title), el(".soft", about), send=send, aria_label=kind.title)
+        return button(
+            ".kind", el("b", kind.title), el(".soft.cut", about), send=send, aria_label=kind.title, title=about
+        )
 
     order = list(dict.fromkeys(kind.family for kind in STEPS.values()))
     families = groupby(sorted(STEPS.values(), key=lambda kind: order.index(kind.family)), key=lambda kind: kind.family)
