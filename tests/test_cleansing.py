@@ -2,7 +2,10 @@
 
 import csv
 import io
+from datetime import time
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from flowing import flow, problems, rows, said
 from helpers import typed
@@ -33,6 +36,12 @@ def source(*cells):
         ("fill, value: none", {None: "none", "a": "a"}),
         ("fill, value: 0.5", {None: "0,5", "1,25": "1,25", "2,5": "2,5"}),
         ("fill, source: median", {"1": "1", None: "2.5", "4": "4", "oops": "oops"}),
+        ("fill, value: 0", {"1.5": "1.5", None: "0"}),
+        ("fill, source: median", {"-1": "-1", "1": "1", None: "0"}),
+        ("fill, source: median", {"100": "100", "300": "300", None: "200"}),
+        ("fill, source: above", {"1": "1", "2": "2", "oops": "oops", None: "2"}),
+        ("standardize_numbers, drop_text: true", {"1.5": "1.5", "2.5": "2.5", "3.5": "3.5", "1,5 kg": "1,5 kg", "5k": "5k"}),
+        ("standardize_dates, order: day_first, to: timestamp", {"03/04/2026 25:61": "03/04/2026 25:61"}),
         ("fill, source: above", {"a": "a", "b": "b", None: "b"}),
         ("fill, source: column, other: n", {"70": "70", None: "1"}),
         ("standardize_dates", {"3rd Sept 2026": "2026-09-03", "25.12.2026": "2026-12-25", "March 4, 2026": "2026-03-04",
@@ -59,6 +68,45 @@ def test_what_does_not_convert_is_reported():
     for kind in ("dates", "numbers", "booleans", "phones"):
         run = wb.run(flow(source("what", None), f"{{name: it, kind: standardize_{kind}, columns: [x]}}"))
         assert run.notes[-1] == "it: 1 cell of x did not convert, kept as typed."
+
+
+def test_unreadable_cells_spoil_nothing_else():
+    table = "t: g,day,n\n1,2026-01-01,1\n1,2026-01-02,oops\n2,2026-01-03,\n3,soon,7\n"
+    for step, expected in (
+        (
+            "kind: consolidate, group_by: [g], best: most_recent, date: day",
+            ["1,2026-01-02,1", "2,2026-01-03,", "3,soon,7"],
+        ),
+        (
+            "kind: fill, columns: [n], source: median",
+            ["1,2026-01-01,1", "1,2026-01-02,oops", "2,2026-01-03,4", "3,soon,7"],
+        ),
+    ):
+        workflow = flow(table, f"{{name: it, {step}}}")
+        assert rows(workflow)[1:] == expected
+        found = wb.preview(workflow, "it").table
+        assert (found.column("day").unreadable, found.column("n").type.is_number) == (1, True)
+
+
+def test_stored_values_are_left_alone():
+    data = pa.table({"x": [1e-15, float("nan"), 1.234], "at": [time(9), time(10), None]})
+    pq.write_table(data, "t.parquet")
+    for step in (
+        "trim, columns: [x, at]",
+        "standardize_numbers, columns: [x], decimal_mark: ','",
+        "consolidate, group_by: [x]",
+    ):
+        workflow = flow("{kind: source, path: t.parquet}", f"{{name: it, kind: {step}}}")
+        assert wb.preview(workflow, "it").table.to_arrow().schema == data.schema
+        assert wb.run(workflow).steps[1]["changed_cells"] == 0
+
+
+def test_exact_numbers_match_by_value_and_a_text_key_by_its_text(home, file):
+    workflow = flow(source("-5.0", "5.0", "5"), "{name: it, kind: match, exact: [x]}")
+    assert typed(wb.preview(workflow, "it").table)["group_id"] == list("122")
+    home.import_table(file("x,k\n01234,a\n1234,b\n1E3,c\n"), "ref.codes")
+    workflow = flow(source("1234", "1000"), "{name: it, kind: enrich, reference: ref.codes, keys: [x], bring: [k]}")
+    assert rows(workflow, workspace=home)[1:] == ["0,1234,b", "1,1000,"]
 
 
 def test_filling_within_groups():

@@ -15,7 +15,7 @@ _SHORT = {
     "boulevard": "blvd", "place": "pl", "square": "sq", "terrace": "ter", "highway": "hwy", "parkway": "pkwy",
     "north": "n", "south": "s", "east": "e", "west": "w", "court": "ct",
 }  # fmt: skip
-_UNIT = re.compile(r"(?i)(?:\b(?:apt|apartment|flat|unit|suite|ste)\b\.?|#)\s*\w+")
+_UNIT = re.compile(r"(?i)(?:\b(?:apt|apartment|flat|unit|suite|ste)\b\.?|#)\s*(?:\w*\d\w*|\w)\b")
 _NUMBER = r"\d+(?:\s?[A-Za-z]\b)?(?:[-/]\d+)?"
 
 
@@ -34,6 +34,10 @@ def squeezed(text: str | None) -> str:
     return plain(text or "").replace(" ", "")
 
 
+def _house(number: str) -> str:
+    return "".join(number.lower().split())
+
+
 def _street(text: str) -> str:
     return " ".join(_SHORT.get(word, word) for word in plain(text).replace("strasse", "str").split())
 
@@ -43,7 +47,7 @@ def _readings(line: str, number: str) -> list[tuple[str, str]]:
     line = _UNIT.sub("", line).strip(" ,")
     shapes = (r"(?P<n>\d+)[ ,]+(?P<s>.+)", rf"(?P<n>{_NUMBER})[ ,]+(?P<s>.+)", rf"(?P<s>.+?)[ ,.]+(?P<n>{_NUMBER})")
     found = () if number else filter(None, (re.fullmatch(shape, line) for shape in shapes))
-    return [*((squeezed(parts["n"]), _street(parts["s"])) for parts in found), (squeezed(number), _street(line))]
+    return [*((_house(parts["n"]), _street(parts["s"])) for parts in found), (_house(number), _street(line))]
 
 
 class Gazetteer:
@@ -67,7 +71,7 @@ class Gazetteer:
         places = streets[street] if street else [place for own in streets.values() for place in own]
         places = [place for place in places if not (country and place.country) or place.country == country]
         places = [place for place in places if squeezed(place.city) == squeezed(city)] or places
-        houses = [place for place in places if street and house and squeezed(place.number) == house]
+        houses = [place for place in places if street and house and _house(place.number) == house]
         level, places = ("address", houses) if houses else ("street" if street else level, places)
         if len({(place.country, place.region.lower(), place.postcode * bool(houses)) for place in places}) != 1:
             return (*[None] * 6, "none")  # nowhere, or in several places that are far apart

@@ -1,5 +1,6 @@
 """Groups of spellings that may mean the same, for an analyst to review."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -31,7 +32,7 @@ def clusters(table: Any, columns: str | Sequence[str], distance: int = 0) -> lis
         counts.update(dict(zip(*(column.to_pylist() for column in found.to_arrow().columns), strict=True)))
     alike: dict[str, Cluster] = defaultdict(list)
     for text, cells in counts.most_common():
-        if mark := fingerprint(" ".join(sorted(text.replace(", ", " ").split(), key=fingerprint))):
+        if mark := fingerprint(" ".join(sorted(re.sub(r",(?!\d)", " ", text).split(), key=fingerprint))):
             alike[mark].append((text, cells))
     groups = _near(list(alike.values()), distance) if distance else alike.values()
     ordered = (sorted(group, key=lambda pair: -pair[1]) for group in groups if group[1:])

@@ -1,6 +1,6 @@
 """For what SQL cannot work out: Python answers once for each distinct text, and the engine joins the answers on."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -64,4 +64,25 @@ def with_results(work: Work, data: Data, results: Mapping[str, str], source: str
     known = {name.lower(): f"input.{name_of(name)}" for name in data.table.names}
     given = {name.lower(): f"{sql} AS {name_of(name)}" for name, sql in results.items()}
     sql = f"SELECT {', '.join((known | given).values())}\n{source}"
-    return replace(data, table=work.query(sql, row_by_row=False, values=(), input=data.table, **tables))
+    tables = {"input": data.table} | tables
+    return replace(data, table=work.query(sql, row_by_row=False, values=(), **tables))
+
+
+def with_values(work: Work, data: Data, columns: Iterable[str]) -> tuple[Table, dict[str, str]]:
+    """The table with a helper for each of these columns: its values alone, where an unreadable cell is a blank.
+
+    Sorting or choosing by a helper does not make the result unreadable. Their names are given by those of the columns.
+    """
+    helpers, shown = {name: f"dq_value_{n}" for n, name in enumerate(dict.fromkeys(columns))}, work.sql
+    undecided = {name for name in helpers if data.table.column(name).undecided}
+    sql = {helper: text_of(name) if name in undecided else name_of(name) for name, helper in helpers.items()}
+    table, work.sql = work.computed(sql, data, values=sql).table, shown
+    bare = (
+        replace(c, text_at=None, unreadable=0) if c.name in sql and c.value_at is not None else c for c in table.columns
+    )
+    return table.changed(columns=tuple(bare)), helpers
+
+
+def without(data: Data, names: Iterable[str]) -> Data:
+    gone = set(names)
+    return replace(data, table=data.table.changed(columns=tuple(c for c in data.table.columns if c.name not in gone)))

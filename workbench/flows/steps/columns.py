@@ -134,7 +134,8 @@ class ChangeType(Step):
         wanted = "date_format" if self.to in ("date", "timestamp") else "decimal_mark" * (self.to != "boolean")
         readings = {}
         for column in (column for column in columns if column.name not in days):
-            given = wanted and (getattr(self, wanted) or reading_of(column).get(wanted))
+            asked = column.reading or not (column.type.is_number and wanted == "decimal_mark")  # a real number has none
+            given = wanted and ((asked and getattr(self, wanted)) or reading_of(column).get(wanted))
             readings[column.name] = {"type": self.to} | ({wanted: given} if given else {})
         converted = work.read_as(texts, readings)
         for column in (converted.table.column(column.name) for column in columns):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from workbench.core.errors import FlowError
 from workbench.core.kinds import Choice, ColumnName, ColumnNames, Number, Problem, SparkSqls, Text, Texts
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data
-from workbench.flows.lookups import text_of, with_results
+from workbench.flows.lookups import text_of, with_results, with_values
 from workbench.flows.matching import IN_A_BLOCK, NEIGHBOURS, groups
 from workbench.flows.step import ByColumn, Step, reading_of
 from workbench.flows.work import Work
@@ -87,8 +88,15 @@ class Match(Step):
         data, made = work.input, {f"{self.into}_{part}": f"found.{part}" for part in ("id", "size", "score")}
         if taken := [name for name in made if data.table.find(name)]:
             raise FlowError(f"Its input already has {listing(taken)}. Set into.")
-        parts = [*map(text_of, self.exact + self.fuzzy), *(f"cast({bracketed(key)} AS string)" for key in self.blocks)]
-        texts = [cells.to_pylist() for cells in work.query(f"SELECT {', '.join(parts)} FROM input").as_typed().columns]
+        table, values = with_values(work, data, self.exact)
+        numbers = {name for name in self.exact if data.table.column(name).type.is_number}  # 5 is 5.0, and is not -5
+        parts = [
+            f"coalesce(hex(cast({values[n]} AS string)), {text_of(n)})" if n in numbers else text_of(n)
+            for n in self.exact
+        ]
+        parts += [*map(text_of, self.fuzzy), *(f"cast({bracketed(key)} AS string)" for key in self.blocks)]
+        cells = work.query(f"SELECT {', '.join(parts)} FROM input", input=table).as_typed()
+        texts = [column.to_pylist() for column in cells.columns]
         first, second, work.sql = len(self.exact), len(self.exact + self.fuzzy), ""
         leaders, scores = groups(texts[:first], texts[first:second], texts[second:], float(self.threshold))
         _, ids, sizes = np.unique(leaders, return_inverse=True, return_counts=True)
@@ -132,23 +140,35 @@ class Consolidate(Step):
         if self.date and not ((dated := data.table.column(self.date)).type.is_temporal or dated.type.is_number):
             raise FlowError(f"date must be a date or a number, and {dated.name} is {dated.label}.")
         keys, ways = names(self.group_by), {name.lower(): way for name, way in self.columns.items()}
+        table, values = with_values(work, data, data.names)
         alone = " OR ".join(f"{key} IS NULL" for key in keys)
-        group, counts, best = f"PARTITION BY {', '.join(keys)}, if({alone}, dq_row, 0)", [], {}
+        firsts = work.matching(f"{alone} OR row_number() OVER (PARTITION BY {', '.join(keys)} ORDER BY NULL) = 1", data)
+        parts = (
+            f"coalesce(cast({values[c.name]} AS string), {text_of(c.name)})"
+            for c in map(data.table.column, self.group_by)
+        )
+        group, counts, best, texts = (
+            f"PARTITION BY {', '.join(parts)}, if({alone}, dq_row, 0)",
+            [],
+            {},
+            dict[str, Any](),
+        )
         ranks = " ".join(f"WHEN {quote_text(name.strip().lower())} THEN {n}" for n, name in enumerate(self.sources))
         orders = {
-            "most_complete": " + ".join(f"if({name} IS NULL, 1, 0)" for name in names(data.names)),
-            "most_recent": f"{name_of(self.date)} DESC NULLS LAST",
+            "most_complete": " + ".join(f"if({value} IS NULL, 1, 0)" for value in values.values()),
+            "most_recent": f"{self.date and values[data.table.column(self.date).name]} DESC NULLS LAST",
             "by_source": f"CASE lower(trim({name_of(self.source)})) {ranks} ELSE {len(self.sources)} END",
         }
-        for number, column in enumerate(
-            c for c in data.table.columns if name_of(c.name) not in keys and not c.type.items
-        ):
-            cell, way = name_of(column.name), ways.get(column.name.lower(), self.best)
-            counts += [f"count({cell}) OVER ({group}, {cell}) AS dq_count_{number}"] * (way == "most_frequent")
-            order = orders.get(way, f"dq_count_{number} DESC")
-            best[column.name] = f"first({text_of(column.name)}) OVER ({group} ORDER BY {cell} IS NULL, {order}, dq_row)"
-        made = with_results(work, data, best, f"FROM (SELECT {', '.join(['*', *counts])} FROM {_NUMBERED}) AS input")
-        firsts = work.matching(f"{alone} OR row_number() OVER (PARTITION BY {', '.join(keys)} ORDER BY NULL) = 1", data)
-        made = work.read_as(made.rows(firsts), {n: found for n in best if (found := reading_of(data.table.column(n)))})
+        for number, column in enumerate(data.table.columns):
+            if column.name.lower() in map(str.lower, self.group_by):
+                continue
+            cell, value, way = name_of(column.name), values[column.name], ways.get(column.name.lower(), self.best)
+            counts += [f"count({value}) OVER ({group}, {value}) AS dq_count_{number}"] * (way == "most_frequent")
+            order = f"{value} IS NULL, {cell} IS NULL, {orders.get(way, f'dq_count_{number} DESC')}, dq_row"
+            as_typed = column.text_at is not None
+            best[column.name] = f"first({text_of(column.name) if as_typed else cell}) OVER ({group} ORDER BY {order})"
+            texts |= {column.name: found} if as_typed and (found := reading_of(column)) else {}
+        source = f"FROM (SELECT {', '.join(['*', *counts])} FROM {_NUMBERED}) AS input"
+        made = work.read_as(with_results(work, data, best, source, input=table).rows(firsts), texts)
         work.notes.append(f"Made {counted(len(firsts), 'record')} of {counted(data.table.rows, 'row')}.")
         return work.changed(made, best, data.rows(firsts))

@@ -7,12 +7,12 @@ from workbench.core.errors import FlowError
 from workbench.core.kinds import Choice, ColumnName, ColumnNames, Problem, Text, Texts, is_number
 from workbench.core.table import Column
 from workbench.flows.data import Data
-from workbench.flows.lookups import text_of, with_results
+from workbench.flows.lookups import text_of, with_results, with_values
 from workbench.flows.step import Step, own_name, reading_of
 from workbench.flows.steps.text import CellStep
 from workbench.flows.work import Work
 from workbench.rules.kinds.blanks import PLACEHOLDERS, is_empty
-from workbench.rules.limits import name_of, names
+from workbench.rules.limits import name_of
 from workbench.sparksql.parse import quote_text
 
 
@@ -31,7 +31,7 @@ class Placeholders(CellStep):
 
 
 class Fill(Step):
-    """Fills blanks. An unreadable cell is no blank, and stays."""
+    """Fills blanks. An unreadable cell is no blank: it stays, and is never copied."""
 
     kind, title, family = "fill", "Fill blanks", "Missing values"
     example = "{columns: [customer_id], source: most_common, group_by: [channel]}"
@@ -55,36 +55,48 @@ class Fill(Step):
         return [*super().columns_needed(), *self.group_by]
 
     def run(self, work: Work) -> Data:
-        data, keys = work.input, names(self.group_by)
+        data, keys = work.input, list(map(text_of, self.group_by))
         columns = [data.table.column(own_name(name, data)) for name in self.columns]
+        other = data.table.column(self.other) if self.other else None
+        table, values = with_values(work, data, [column.name for column in (*columns, other) if column])
         group, counts, filled, readings = f"PARTITION BY {', '.join(keys)}" * bool(keys), [], {}, {}
+        blanks = {column.name: work.matching(f"{name_of(column.name)} IS NULL") for column in columns}
         for number, column in enumerate(columns):
-            cell, text, reading = name_of(column.name), text_of(column.name), reading_of(column)
+            own, text, reading = values[column.name], text_of(column.name), reading_of(column)
+            readable = f"if({own} IS NULL, NULL, {text})"
             if self.source == "most_common":
-                counts.append(f"count({cell}) OVER (PARTITION BY {', '.join([*keys, cell])}) AS dq_count_{number}")
-                value = f"first({text}) OVER ({group} ORDER BY dq_count_{number} DESC)"
+                counts.append(f"count({own}) OVER (PARTITION BY {', '.join([*keys, own])}) AS dq_count_{number}")
+                value = f"first({readable}) OVER ({group} ORDER BY dq_count_{number} DESC)"
             elif self.source == "above":
-                value = f"last({text}, true) OVER ({group} ORDER BY NULL ROWS UNBOUNDED PRECEDING)"
+                value = f"last({readable}, true) OVER ({group} ORDER BY NULL ROWS UNBOUNDED PRECEDING)"
+            elif other:
+                value = _written(values[other.name], other, column, reading)
+            elif self.source == "median":
+                if not column.type.is_number:
+                    raise FlowError(f"A median needs numbers, and {column.name} is {column.label}.")
+                value = _written(f"median({own}) OVER ({group})", column, column, reading)
+            elif column.type.is_number and is_number(self.value):
+                reading["type"] = "number" if "." in self.value else reading["type"]
+                value = quote_text(self.value.replace(".", reading.setdefault("decimal_mark", ".")))
             else:
-                value = self._value(data, column, group, reading)
-            filled[column.name], readings[column.name] = f"coalesce({text}, {value})", reading
-        made = with_results(work, data, filled, f"FROM (SELECT {', '.join(['*', *counts])} FROM input) AS input")
+                value = quote_text(self.value)
+            if blanks[column.name] or work.setting.dry:
+                filled[column.name], readings[column.name] = f"coalesce({text}, {value})", reading
+        source = f"FROM (SELECT {', '.join(['*', *counts])} FROM input) AS input"
+        made = with_results(work, data, filled, source, input=table)
         made = work.read_as(made, {name: reading for name, reading in readings.items() if reading})
         for column in columns:
             if self.source == "value" and made.table.column(column.name).unreadable > column.unreadable:
                 raise FlowError(f"{column.name} is read as {column.label}, and {self.value} is not one.")
         return work.changed(made, filled)
 
-    def _value(self, data: Data, column: Column, group: str, reading: dict[str, Any]) -> str:
-        """As the column's own cells are written."""
-        other = data.table.column(self.other) if self.other else column
-        if self.source == "median" and not column.type.is_number:
-            raise FlowError(f"A median needs numbers, and {column.name} is {column.label}.")
-        if not (column.type.is_number and other.type.is_number and (is_number(self.value) or not self.value)):
-            as_day = self.other and column.type.is_temporal and other.type.is_temporal
-            day = f"date_format({name_of(other.name)}, 'yyyy-MM-dd{' HH:mm:ss' * (other.label != 'date')}')"
-            return day if as_day else text_of(self.other) if self.other else quote_text(self.value)
-        number = self.value or (name_of(self.other) if self.other else f"median({name_of(column.name)}) OVER ({group})")
-        reading["type"] = reading["type"] if self.value.lstrip("-").isdigit() else "number"
-        digits = f"regexp_replace(cast(cast({number} AS decimal(38, 12)) AS string), '\\\\.?0+$', '')"
-        return f"replace({digits}, '.', '{reading.setdefault('decimal_mark', '.')}')"
+
+def _written(value: str, source: Column, column: Column, reading: dict[str, Any]) -> str:
+    """A value of the `source` as text that the `column` reads. The reading is widened to take it."""
+    if column.undecided or source.undecided or not (source.type.is_number and column.type.is_number):
+        as_typed = f"if({value} IS NULL, NULL, {text_of(source.name)})"
+        return f"cast({value} AS string)" if column.type.is_temporal and source.type.is_temporal else as_typed
+    exact = f"cast(cast({value} AS decimal(38, {min(source.type.scale + 1, 18)})) AS string)"
+    digits = f"if({value} = 0, '0', regexp_replace({exact}, '^([^E]*?)[.]?0*$', '$1'))"
+    reading["type"], mark = "number", reading.setdefault("decimal_mark", ".")
+    return f"replace({f'cast({value} AS string)' if source.type.is_floating else digits}, '.', '{mark}')"

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from workbench.core.errors import FlowError, suggestion
 from workbench.core.kinds import Choice, ColumnName, ColumnNames, Problem, Switch, TableName, Text, TheirColumns
+from workbench.core.types import STRING
 from workbench.core.words import counted, listing
 from workbench.flows.addresses import LEVELS, Gazetteer, Place, squeezed
 from workbench.flows.countries import country_as, country_of
 from workbench.flows.data import Data
-from workbench.flows.lookups import Cells, answered, distinct, fetched, joined_on, text_of, with_results
+from workbench.flows.lookups import Cells, answered, distinct, fetched, joined_on, text_of, with_results, without
 from workbench.flows.step import Step, own_name
+from workbench.flows.steps.missing import Fill
 from workbench.flows.work import Work
 from workbench.rules.limits import name_of
 from workbench.sources.table import Table
@@ -49,7 +52,7 @@ class Enrich(_Referring):
     bring = TheirColumns(
         required=True, doc="Name its columns to bring. Of rows with the same key, the first gives them."
     )
-    loosely = Switch(False, label="Ignore case and edge spaces", doc="Whether the keys are compared as such text.")
+    loosely = Switch(False, label="Ignore case and edge spaces", doc="For keys that are text.")
 
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
@@ -70,24 +73,35 @@ class Enrich(_Referring):
         for name in (name for name in (*wanted, *self.bring) if not table.find(name)):
             raise FlowError(f"{self.reference} has no column {name}.{suggestion(name, table.names, listed='It has')}")
 
-        def keys(columns: list[str], side: str = "") -> list[str]:
-            return [f"lower(trim({side}{name_of(name)}))" if self.loosely else side + name_of(name) for name in columns]
+        pairs = zip(map(data.table.column, self.keys), map(table.column, wanted), strict=True)
+        as_text = [STRING in (ours.type, theirs.type) for ours, theirs in pairs]  # 1234 is not 01234
 
-        theirs, results = ", ".join(keys(wanted)), {}
-        for name in (table.column(name).name for name in self.bring):
-            cell = f"found.{name_of(name)}"
-            results[own_name(name, data)] = (
-                f"coalesce(input.{name_of(name)}, {cell})" if data.table.find(name) else cell
+        def keys(columns: list[str], side: str = "") -> list[str]:
+            cells = (
+                text_of(n, side) if is_text else f"{side}.".lstrip(".") + name_of(n)
+                for n, is_text in zip(columns, as_text, strict=True)
             )
-        same = " AND ".join(map("{} = {}".format, keys(self.keys, "input."), keys(wanted, "found.")))
+            return [
+                f"lower(trim({cell}))" if self.loosely and is_text else cell
+                for cell, is_text in zip(cells, as_text, strict=True)
+            ]
+
+        theirs, brought = ", ".join(keys(wanted)), list(dict.fromkeys(table.column(name).name for name in self.bring))
+        filling = {own_name(name, data): f"dq_brought_{n}" for n, name in enumerate(brought) if data.table.find(name)}
+        results = {filling.get(own_name(name, data), name): f"found.{name_of(name)}" for name in brought}
+        same = " AND ".join(map("{} = {}".format, keys(self.keys, "input"), keys(wanted, "found")))
         firsts = f"(SELECT * FROM reference QUALIFY row_number() OVER (PARTITION BY {theirs} ORDER BY NULL) = 1)"
         made = with_results(work, data, results, f"FROM input\nLEFT JOIN {firsts} AS found ON {same}", reference=table)
+        for name, helper in filling.items():
+            fill = Step.drafted({"kind": "fill", "columns": [name], "source": "column", "other": helper})[0]
+            assert isinstance(fill, Fill)
+            made = without(fill.run(replace(work, main=made, notes=[])), [helper])
         lookup = f"({', '.join(keys(self.keys))}) IN (SELECT {theirs} FROM reference"
         lacking = data.table.rows - len(work.matching(f"{lookup})", reference=table))
         several = len(work.matching(f"{lookup} GROUP BY {theirs} HAVING count(*) > 1)", reference=table))
         counts = ((lacking, "found no match"), (several, "matched several, and took the first"))
         work.notes += [f"{counted(rows, 'row')} {words}." for rows, words in counts if rows]
-        return work.changed(made, results)
+        return work.changed(made, brought)
 
 
 class IdentifyCountry(Step):
@@ -183,7 +197,7 @@ class VerifyAddress(_Referring):
             if found := [quote_text(area) for (area,) in areas if area and squeezed(area) in asked]:
                 tests.append(f"{text} IN ({', '.join(found)})")
         cells = (text_of(columns[part]) if part in columns else "''" for part in Place._fields[:-2])
-        spot = (f"try_cast({text_of(columns[part])} AS double)" for part in Place._fields[-2:])
+        spot = (f"try_cast(replace({text_of(columns[part])}, ',', '.') AS double)" for part in Place._fields[-2:])
         query = f"SELECT {', '.join([*cells, *spot])} FROM reference WHERE {' OR '.join(tests)}"
         for row in fetched(work, query, reference=table):
             place = Place(*(cell or "" for cell in row))

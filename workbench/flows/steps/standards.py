@@ -8,12 +8,12 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from workbench.core.errors import WorkbenchError
+from workbench.core.errors import FlowError, WorkbenchError
 from workbench.core.kinds import Choice, ColumnName, ColumnNames, Count, Nested, Problem, Switch, Text, Texts
 from workbench.core.words import counted
 from workbench.flows.countries import country_of
 from workbench.flows.data import Data
-from workbench.flows.lookups import Cells, answered, distinct, joined_on, text_of
+from workbench.flows.lookups import Cells, answered, distinct, joined_on, text_of, with_values, without
 from workbench.flows.step import Step, own_name, reading_of
 from workbench.flows.steps.columns import ChangeType
 from workbench.flows.work import Work
@@ -32,7 +32,22 @@ class _Standard(Step):
 
     def run(self, work: Work) -> Data:
         names = [own_name(name, work.input) for name in self.columns]
-        return work.changed(self.standard(work, names), names)
+        was = {name: f"dq_was_{n}" for n, name in enumerate(names)}
+        inner = replace(
+            work, main=work.computed({helper: f"concat({text_of(n)})" for n, helper in was.items()}), sql=""
+        )
+        made, work.sql = self.standard(inner, names), inner.sql
+        # A cell that was rewritten on the way, and then did not convert, gets its own text back.
+        spoilt = [name for name in names if (c := made.table.column(name)).unreadable and c.value_at is not None]
+        if spoilt:
+            table, values = with_values(work, made, spoilt)
+            texts = {was[name]: f"if({values[name]} IS NULL, {was[name]}, NULL)" for name in spoilt}
+            table = work.computed(texts, replace(made, table=table)).table
+            columns = (
+                replace(c, text_at=table.column(was[c.name]).value_at) if c.name in spoilt else c for c in table.columns
+            )
+            made = without(replace(made, table=table.changed(columns=tuple(columns))), values.values())
+        return work.changed(without(made, was.values()), names)
 
 
 def _as_type(work: Work, data: Data, names: list[str], **settings: Any) -> Data:
@@ -50,7 +65,10 @@ def _rewritten(work: Work, data: Data, name: str, answer: Callable[..., Cells | 
 
 
 class Dates(_Standard):
-    """Turns dates that are written in many ways into real ones. One such as 03/04/2026 is never guessed."""
+    """Turns dates that are written in many ways into real ones. One such as 03/04/2026 is never guessed.
+
+    A year of two digits is from 1969 to 2068.
+    """
 
     kind, title = "standardize_dates", "Standardize dates"
     example = "{columns: [order_date, ship_date], order: day_first}"
@@ -95,7 +113,8 @@ class Dates(_Standard):
                 days = set()
                 for codes in formats:
                     with suppress(ValueError):
-                        days.add(datetime.strptime(day, codes.replace("%-", "%")).date())
+                        found = datetime.strptime(day, codes := codes.replace("%-", "%"))
+                        days |= {found.date()} if not day.isdigit() or found.strftime(codes) == day else set()
                 if days:
                     time = timed[0] if timed and self.to == "timestamp" else ""
                     return (days.pop().isoformat() + time,) if len(days) == 1 else None
@@ -116,17 +135,32 @@ class Numbers(_Standard):
     )
     decimals = Count(label="Round to decimals", doc="If left out, nothing is rounded.")
 
+    def run(self, work: Work) -> Data:
+        real = [name for name in self.columns if name.lower() in work.input.table.origin.found.get("points", ())]
+        if real and self.decimal_mark == ",":
+            raise FlowError(
+                f"{real[0]} has real numbers from a workbook, which that mark would misread. "
+                "Leave decimal_mark out, and replace the commas by points in a step above."
+            )
+        return super().run(work)
+
     def standard(self, work: Work, names: list[str]) -> Data:
         number = r"[-+−]?(?:[0-9]{1,3}(?:[.,' ][0-9]{3})+(?:[.,][0-9]+)?|[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)"
         word = r"(?:\p{L}+[.:]?\s*)"
         around = rf"^\s*{word}*({number})\s*\p{{L}}[^0-9]*$|^\s*{word}+({number})\s*$"
         cuts = [*[(around, "$1$2")] * self.drop_text, *[(rf"^\s*({number})\s*%\s*$", "$1")] * (self.percent == "drop")]
-        texts, by_mark = {name: text_of(name) for name in names}, defaultdict[str, list[str]](list)
+        written = [c.name for c in map(work.input.table.column, names) if c.text_at is not None or not c.type.is_number]
+        texts, by_mark = {name: text_of(name) for name in written}, defaultdict[str, list[str]](list)
         for pattern, kept in cuts:
             texts = {name: f"regexp_replace({text}, {quote_text(pattern)}, '{kept}')" for name, text in texts.items()}
-        for name in names:
+        for name in written:
             by_mark[self.decimal_mark or reading_of(work.input.table.column(name)).get("decimal_mark", "")].append(name)
-        data = work.computed(texts)
+        scaled = quote_text(
+            r"(?i:minus|negative|thousand|illion|[0-9] ?(?:k|bn|mn|mio)\b)|[0-9][MB]\b"
+        )  # these are no units
+        data = work.computed(
+            {name: f"if({text_of(name)} RLIKE {scaled}, {text_of(name)}, {text})" for name, text in texts.items()}
+        )
         for mark, alike in by_mark.items():
             data = _as_type(work, data, alike, to="number", decimal_mark=mark)
         rounded = {name: f"round({name_of(name)}, {self.decimals})" for name in names if self.decimals is not None}
@@ -178,9 +212,21 @@ class Phones(_Standard):
             region = country_of(place) or country_of(self.country)
             with suppress(phonenumbers.NumberParseException):
                 number = phonenumbers.parse(text if region else re.sub(r"^\s*00", "+", text), region)
-                if phonenumbers.is_valid_number(number):
+                if phonenumbers.is_valid_number(number) and not re.search(
+                    r"(?i)[^\W\d]{2}", re.sub(r"(?i)tel|ext\w*", "", text)
+                ):
+                    abroad = (
+                        self.form == "national"
+                        and region
+                        and phonenumbers.country_code_for_region(region) != number.country_code
+                    )
                     extension = f" ext. {number.extension}" if number.extension and self.form == "e164" else ""
-                    return (phonenumbers.format_number(number, form) + extension,)
+                    return (
+                        phonenumbers.format_number(
+                            number, phonenumbers.PhoneNumberFormat.INTERNATIONAL if abroad else form
+                        )
+                        + extension,
+                    )
             return None
 
         for name in names:

@@ -6,6 +6,8 @@ from typing import ClassVar
 
 from workbench.core.errors import SqlError
 from workbench.core.kinds import Choice, ColumnName, ColumnNames, Count, Number, Problem, SparkSql, Switch, Text, Texts
+from workbench.core.table import Column
+from workbench.core.types import STRING
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data
 from workbench.flows.step import Step, own_name, reading_of
@@ -28,8 +30,14 @@ class CellStep(Step):
         """The Spark SQL of the new text."""
         raise NotImplementedError
 
+    def _concerns(self, column: Column, work: Work) -> bool:
+        """Stored values are turned into text only if some of them change."""
+        same = f"{self.changed(name_of(column.name))} <=> cast({name_of(column.name)} AS string)"
+        return bool(self.gives_text or column.reading or column.type == STRING or work.matching(f"NOT ({same})"))
+
     def run(self, work: Work) -> Data:
         columns = [work.input.table.column(own_name(name, work.input)) for name in self.columns]
+        columns = [column for column in columns if self._concerns(column, work)]
         texts = work.computed({column.name: self.changed(name_of(column.name)) for column in columns})
         made = work.read_as(
             texts, {column.name: found for column in columns if (found := reading_of(column)) and not self.gives_text}
@@ -170,7 +178,8 @@ class Pad(CellStep):
             yield Problem("character", "Give one character, and a length of at most 1,000.")
 
     def changed(self, cell: str) -> str:
-        return f"{self.side[0]}pad({cell}, greatest(length({cell}), {self.length}), {quote_text(self.character)})"
+        text = f"nullif(cast({cell} AS string), '')"
+        return f"{self.side[0]}pad({text}, greatest(length({cell}), {self.length}), {quote_text(self.character)})"
 
 
 class Substring(CellStep):
@@ -208,11 +217,8 @@ class SplitColumn(Step):
 
     def run(self, work: Work) -> Data:
         data, count, separator = work.input, len(self.into), self.separator
-        text, separator = (
-            (f"reverse({name_of(self.column)})", separator[::-1])
-            if self.from_end
-            else (name_of(self.column), separator)
-        )
+        text = f"trim({name_of(self.column)})"
+        text, separator = (f"reverse({text})", separator[::-1]) if self.from_end else (text, separator)
         parts = (f"get(split({text}, {quote_text(_literally(separator))}, {count}), {n})" for n in range(count))
         cells = [f"nullif(trim({f'reverse({part})' if self.from_end else part}), '')" for part in parts]
         made = {}
