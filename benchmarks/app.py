@@ -91,7 +91,7 @@ def journey(page, data, folder):
     with step("the rest of the profile"):
         expect(page.locator('[data-tile="keys"]')).to_be_visible()
     with step("the rows behind a finding"):
-        page.locator("button.finding", has_text="quantity is negative").click()
+        page.locator("button.finding:visible").first.click()
         expect(page.get_by_text("A rule for this")).to_be_visible()
     with step("suggestions"):
         page.get_by_role("tab", name="Suggestions").click()
