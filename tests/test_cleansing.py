@@ -4,6 +4,7 @@ import csv
 import io
 from datetime import time
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -86,6 +87,15 @@ def test_unreadable_cells_spoil_nothing_else():
         assert rows(workflow)[1:] == expected
         found = wb.preview(workflow, "it").table
         assert (found.column("day").unreadable, found.column("n").type.is_number) == (1, True)
+
+
+def test_a_comma_is_refused_for_a_workbooks_real_numbers():
+    book = openpyxl.Workbook()
+    for cell in ("x", 1.234, 2.5, "1,5"):
+        book.active.append([cell])
+    book.save("t.xlsx")
+    steps = "{kind: source, path: t.xlsx}", "{kind: standardize_numbers, columns: [x], decimal_mark: ','}"
+    assert "real numbers from a workbook" in said(flow(*steps))
 
 
 def test_stored_values_are_left_alone():

@@ -71,6 +71,7 @@ def test_a_workflow_is_built_from_nothing(serve, visit, home):
     def add(title, name):
         press(page, "Add a step")
         press(page.get_by_role("dialog"), title)
+        expect(page.get_by_role("dialog")).to_have_count(0)
         expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
 
     home.workflows.add({"steps": []}, "new")
@@ -86,7 +87,7 @@ def test_a_workflow_is_built_from_nothing(serve, visit, home):
     press(page, "Save rule")
     expect(page.locator(".rule")).to_contain_text("quantity > 0")
     add("Python", "python")
-    page.get_by_label("Code").fill("open('ran', 'w').close()")
+    page.get_by_role("textbox", name="Code").fill("open('ran', 'w').close()")
     expect(page.get_by_text("runs only once you trust it")).to_be_visible()
     add("Write", "write")
     page.get_by_role("textbox", name="Path").fill("good.csv")
