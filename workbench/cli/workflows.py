@@ -100,7 +100,7 @@ def workflows(file: str | None, as_json: bool) -> None:
     home = Workspace(shared.workspace_folder()) if file else shared.existing_workspace()
     if file:
         home.workflows.add(file)
-    last = {name: next(iter(home.workflows.runs(name, 1)), None) for name in home.workflows.names()}
+    last = home.workflows.last_runs()
     if as_json:
         shared.print_json({"workflows": [{"name": n, "last_run": run and run.to_dict()} for n, run in last.items()]})
     else:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from workbench.core.jobs import checkpoint
 from workbench.flows.data import Data
-from workbench.flows.work import Work
+from workbench.flows.work import Work, select_with
 from workbench.rules.limits import name_of
 from workbench.sources.read import read
 from workbench.sources.table import Table
@@ -61,9 +61,7 @@ def joined_on(
 
 def with_results(work: Work, data: Data, results: Mapping[str, str], source: str, **tables: Table) -> Data:
     """The input with some columns replaced or added. `source` must give each of its rows once."""
-    known = {name.lower(): f"input.{name_of(name)}" for name in data.table.names}
-    given = {name.lower(): f"{sql} AS {name_of(name)}" for name, sql in results.items()}
-    sql = f"SELECT {', '.join((known | given).values())}\n{source}"
+    sql = f"{select_with(data, results, 'input.')}\n{source}"
     tables = {"input": data.table} | tables
     return replace(data, table=work.query(sql, row_by_row=False, values=(), **tables))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, Self
 
@@ -167,6 +167,22 @@ def reading_of(column: Column) -> dict[str, Any]:
         return {} if column.type == STRING and not column.undecided else column.reading.spec()
     found = {"type": column.label} if column.label in READING_TYPES and column.type != STRING else {}
     return found | ({"decimal_mark": "."} if column.type.is_number else {})
+
+
+def read_like(work: Work, data: Data, columns: Iterable[Column]) -> Data:
+    """With the text under these columns' names read as they are."""
+    return work.read_as(data, {column.name: found for column in columns if (found := reading_of(column))})
+
+
+def all_different(columns: list[str]) -> None:
+    lower = [name.strip().lower() for name in columns]
+    if twice := [name for n, name in enumerate(columns) if lower[n] in lower[:n]]:
+        raise FlowError(f"There would be two columns named {listing(twice)}. Give each a name of its own.")
+
+
+def threshold_problems(threshold: int | str) -> Iterator[Problem]:
+    if not 1 <= float(threshold) <= 100:
+        yield Problem("threshold", f"threshold is a score from 1 to 100, as in 85, not {threshold}.")
 
 
 def own_name(name: str, data: Data) -> str:

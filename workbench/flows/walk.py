@@ -130,16 +130,19 @@ class Walk:
         return outlet.step in self.done and self.done[outlet.step].off
 
     def _remembered(self, done: Done, step: Step) -> Done:
+        if self._kept is None:
+            self._attempt(done, step)
+            return done
         node, home, work = done.node, self.setting.home, done.work
         inputs = [data.table.version for data in map(self.data, node.inputs) if data]
         key = specs.dumps([step.spec(), work.rules.spec(), inputs, work.setting.flag_name, work.setting.clock.timezone])
         key += repr((work.setting.parameters, work.setting.target, work.setting.schema))
-        known, before = (self._kept or {}).get(node.name, (None, done))
+        known, before = self._kept.get(node.name, (None, done))
         stored = (table for table in before.work.read if home.has(table.name))
         if known == key and step.kind != "source" and all(home.table(t.name) is t for t in stored):
             return replace(before, node=node)
         self._attempt(done, step)
-        if self._kept is not None and not done.errors:
+        if not done.errors:
             self._kept[node.name] = key, done
         return done
 

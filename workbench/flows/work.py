@@ -159,9 +159,7 @@ class Work:
     def computed(self, columns: Mapping[str, str], data: Data | None = None, values: Iterable[str] = ()) -> Data:
         """The input with some columns replaced or added, each by Spark SQL. It is worked out when it is read."""
         data = data or self.input
-        known = {name.lower(): name_of(name) for name in data.table.names}
-        given = {name.lower(): f"{sql} AS {name_of(name)}" for name, sql in columns.items()}
-        sql = f"SELECT {', '.join((known | given).values())}\nFROM input"
+        sql = f"{select_with(data, columns)}\nFROM input"
         return replace(data, table=self.query(sql, row_by_row=True, values=values, input=data.table))
 
     def read_as(self, data: Data, readings: Mapping[str, Mapping[str, Any]]) -> Data:
@@ -207,6 +205,18 @@ class Work:
         ids, reasons = merged(RULE_IDS), merged(REASONS)
         sql = f"SELECT {', '.join([*flag_columns(ids, reasons), *names(rest)])} FROM made"
         return replace(data, table=run_query(sql, GivenTables({"made": table}), self.setting.clock, row_by_row=True))
+
+
+def select_with(data: Data, columns: Mapping[str, str], alias: str = "") -> str:
+    """A SELECT of every column, with some replaced or added."""
+    known = {name.lower(): alias + name_of(name) for name in data.table.names}
+    given = {name.lower(): f"{sql} AS {name_of(name)}" for name, sql in columns.items()}
+    return f"SELECT {', '.join((known | given).values())}"
+
+
+def numbered(table: str) -> str:
+    """Its rows, with their numbers from 1 as dq_row."""
+    return f"(SELECT *, row_number() OVER (ORDER BY NULL) AS dq_row FROM {table})"
 
 
 def flag_columns(ids: str, reasons: str) -> list[str]:

@@ -22,6 +22,7 @@ from workbench.ui.components import Component, web
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": (7, 0)}
 UNCUT: dict[str, Any] = {"sizing_mode": "stretch_width", "styles": {"flex": "none", "max-height": "none"}}
 """For a column inside one that scrolls. Bokeh would keep it to the height of that."""
+SCROLLS = {"overflow": "hidden auto", "min-height": "0"}
 SMALL: dict[str, Any] = {"size": "small", **WIDE}
 
 

@@ -17,7 +17,7 @@ from workbench.rules.rule import CATEGORIES
 from workbench.rules.severity import GOOD_ENOUGH
 from workbench.ui import charts
 from workbench.ui.browsing import Browsing
-from workbench.ui.forms import UNCUT
+from workbench.ui.forms import SCROLLS, UNCUT
 from workbench.ui.markup import Markup
 from workbench.ui.verdicts import status_chip
 
@@ -34,9 +34,8 @@ class Overview(pn.viewable.Viewer):
         self._tiles = Markup(sizing_mode="stretch_width")
         self._groups = Markup({"group": self._show_group}, sizing_mode="stretch_width")
         self._charts = pn.Column(**UNCUT)
-        styles = {"overflow": "hidden auto", "min-height": "0"}
         self.view = pn.Column(
-            self._tiles, self._charts, self._groups, sizing_mode="stretch_both", styles=styles, visible=False
+            self._tiles, self._charts, self._groups, sizing_mode="stretch_both", styles=SCROLLS, visible=False
         )
         browsing.param.watch(self._draw, "result")
         self.view.param.watch(self._draw, "visible")

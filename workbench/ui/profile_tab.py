@@ -13,7 +13,7 @@ from workbench.reports.nodes import Child, button, el
 from workbench.ui import charts
 from workbench.ui.column_charts import column_charts
 from workbench.ui.components import Handler
-from workbench.ui.forms import UNCUT, set_text
+from workbench.ui.forms import SCROLLS, UNCUT, set_text
 from workbench.ui.markup import Markup, banner, icon, icon_button
 from workbench.ui.profiling import CARDS, Profiling
 from workbench.ui.tasks import Tasks
@@ -54,8 +54,7 @@ class ProfileTab(pn.viewable.Viewer):
         bar = pn.FlexBox(self._search, self._against, self._follow, self._report, align_items="center")
         # Each scrolls by itself, so that the cards are where they were after a look at one column.
         self._cards = Markup(handlers, sizing_mode="stretch_both", css_classes=["scrolls"])
-        scrolls = {"overflow": "hidden auto", "min-height": "0"}
-        self._detail = pn.Column(self._column, sizing_mode="stretch_both", styles=scrolls, visible=False)
+        self._detail = pn.Column(self._column, sizing_mode="stretch_both", styles=SCROLLS, visible=False)
         self.view = pn.Column(
             bar, self._top, self._cards, self._detail, sizing_mode="stretch_both", styles={"min-height": "0"}
         )

@@ -42,9 +42,8 @@ class RuleEditor(pn.viewable.Viewer):
             pmui.Button(label="Cancel", variant="text", on_click=lambda _: close(), margin=(8, 0, 0, 0)),
         )
         history = Markup(nodes=self._history(), sizing_mode="stretch_width")
-        scrolls = {"overflow": "hidden auto", "min-height": "0"}
         content = pn.Column(self._form.view, self._sql, history, **forms.UNCUT)
-        form = pn.Column(content, sizing_mode="stretch_both", styles=scrolls)
+        form = pn.Column(content, sizing_mode="stretch_both", styles=forms.SCROLLS)
         heading = Markup(nodes=head, sizing_mode="stretch_width")
         self.view = pn.Column(
             heading, form, self._feedback, buttons, sizing_mode="stretch_both", styles={"min-height": "0"}

@@ -41,7 +41,7 @@ class _Home:
         self._place = place if isinstance(place, Workspace) else Path(place or default_folder())
         self.again: dict[str, Any] = {}
         """How to run the workflow again, for a view's refresh."""
-        self._rules_read: dict[str, RuleSet] = {}
+        self._rules_read: dict[str, str] = {}
 
     @property
     def exists(self) -> bool:
@@ -67,8 +67,8 @@ class _Home:
         return self.workspace.current(name)
 
     def rules_for(self, name: str) -> RuleSet:
-        self._rules_read[name] = self.workspace.rulebook.applying(name)
-        return self.workspace.rulebook.applying(name)
+        self._rules_read[name] = views.logic_of(given := self.workspace.rulebook.applying(name))
+        return given
 
     def saved_view(self, name: str) -> Result | None:
         return self.workspace.view_result(name) if self.has(name) else None
@@ -83,9 +83,9 @@ class _Home:
 
     @contextmanager
     def saving(self, saved: list[View], read: list[Table], setting: Setting) -> Iterator[None]:
-        home, rules = self._made(), {name: views.logic_of(given) for name, given in self._rules_read.items()}
+        home = self._made()
         with ExitStack() as stack:
-            flow = self.again | {"rules": rules}
+            flow = self.again | {"rules": self._rules_read}
             staged = [
                 stack.enter_context(views.staged_by_flow(home.rulebook, view, read, setting.workflow, flow))
                 for view in saved

@@ -138,6 +138,9 @@ class Workflows:
             self._store, f"{found}.yaml" if (found := self.find(name)) else self.key_of(Path(name)), most
         )
 
+    def last_runs(self) -> dict[str, Run | None]:
+        return {name: next(iter(runs.history(self._store, f"{name}.yaml", 1)), None) for name in self.names()}
+
     def trust(self, code: str) -> None:
         """From now on exactly this Python may run, for this user."""
         with self._store.transaction() as transaction:

@@ -9,7 +9,7 @@ from workbench.core.readings import READING_TYPES
 from workbench.core.types import STRING
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data
-from workbench.flows.step import ByColumn, Expressions, Step, own_name, reading_of
+from workbench.flows.step import ByColumn, Expressions, Step, all_different, own_name, reading_of
 from workbench.flows.work import Work
 from workbench.rules.limits import name_of
 from workbench.sources.options import ReadOptions
@@ -21,8 +21,7 @@ def _picked(work: Work, pairs: list[tuple[str, str]]) -> Data:
     """The columns of the input under their new names. No cell is read for this."""
     data = work.input
     pairs = [*((name, name) for name in data.flags), *pairs]
-    if twice := [new for n, (_, new) in enumerate(pairs) if new.lower() in (other.lower() for _, other in pairs[:n])]:
-        raise FlowError(f"There would be two columns named {listing(twice)}. Give each a name of its own.")
+    all_different([new for _, new in pairs])
     work.sql = (
         f"SELECT {', '.join(name_of(old) + f' AS {name_of(new)}' * (old != new) for old, new in pairs)}\nFROM input"
     )

@@ -20,8 +20,8 @@ from workbench.core.table import REASONS, RULE_IDS, distinct_names
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data
 from workbench.flows.nearest import nearest
-from workbench.flows.step import Step, StepName, StepNames
-from workbench.flows.work import Work, flag_columns, flags_of
+from workbench.flows.step import Step, StepName, StepNames, threshold_problems
+from workbench.flows.work import Work, flag_columns, flags_of, numbered
 from workbench.rules.limits import name_of, names
 from workbench.sources.table import Table
 
@@ -152,8 +152,7 @@ class FuzzyJoin(_TwoInputs):
 
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
-        if not 1 <= float(self.threshold) <= 100:
-            yield Problem("threshold", f"threshold is a score from 1 to 100, as in 85, not {self.threshold}.")
+        yield from threshold_problems(self.threshold)
 
     def renamed(self, names: Mapping[str, str]) -> dict[str, Any]:
         changes = super().renamed(names)
@@ -177,7 +176,7 @@ class FuzzyJoin(_TwoInputs):
             "-- matches has each text, the number of its best row in other, and their score\n"
             f"SELECT {', '.join(results)}\n"
             f"FROM input\n{how} matches ON cast(input.{name_of(ours)} AS string) = matches.text\n"
-            f"{how} (SELECT *, row_number() OVER (ORDER BY NULL) AS dq_row FROM other) AS other "
+            f"{how} {numbered('other')} AS other "
             "ON matches.row = other.dq_row",
             matches=matches,
             other=other.table,

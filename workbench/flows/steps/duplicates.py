@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +12,13 @@ from workbench.core.words import counted, listing
 from workbench.flows.data import Data
 from workbench.flows.lookups import text_of, with_results, with_values
 from workbench.flows.matching import IN_A_BLOCK, NEIGHBOURS, groups
-from workbench.flows.step import ByColumn, Step, reading_of
-from workbench.flows.work import Work
+from workbench.flows.step import ByColumn, Step, read_like, threshold_problems
+from workbench.flows.work import Work, numbered
 from workbench.rules.limits import name_of, names
 from workbench.sources.read import read
 from workbench.sparksql.parse import quote_text
 from workbench.sparksql.rewrite import bracketed
 
-_NUMBERED = "(SELECT *, row_number() OVER (ORDER BY NULL) AS dq_row FROM input)"
 WAYS = {
     "most_complete": "the row with the fewest blanks", "most_recent": "the latest row",
     "most_frequent": "the value that most rows have", "by_source": "the row of the best source",
@@ -78,8 +76,7 @@ class Match(Step):
     def problems(self) -> Iterator[Problem]:
         if not (self.exact or self.fuzzy):
             yield Problem("fuzzy", "Name the fields to compare, in exact or in fuzzy.")
-        if not 1 <= float(self.threshold) <= 100:
-            yield Problem("threshold", f"threshold is a score from 1 to 100, as in 85, not {self.threshold}.")
+        yield from threshold_problems(self.threshold)
 
     def columns_needed(self) -> list[str]:
         return [*self.exact, *self.fuzzy]
@@ -105,7 +102,7 @@ class Match(Step):
         found = read(pa.table({"row": np.arange(len(ids)) + 1, "id": ids + 1, "size": sizes[ids], "score": scored}))
         work.notes.append(f"{counted(sum(several), 'row')} are in {counted(len(several), 'group')} of two or more.")
         return with_results(
-            work, data, made, f"FROM {_NUMBERED} AS input\nJOIN found ON found.row = dq_row", found=found
+            work, data, made, f"FROM {numbered('input')} AS input\nJOIN found ON found.row = dq_row", found=found
         )
 
 
@@ -147,12 +144,7 @@ class Consolidate(Step):
             f"coalesce(cast({values[c.name]} AS string), {text_of(c.name)})"
             for c in map(data.table.column, self.group_by)
         )
-        group, counts, best, texts = (
-            f"PARTITION BY {', '.join(parts)}, if({alone}, dq_row, 0)",
-            [],
-            {},
-            dict[str, Any](),
-        )
+        group, counts, best = f"PARTITION BY {', '.join(parts)}, if({alone}, dq_row, 0)", [], {}
         ranks = " ".join(f"WHEN {quote_text(name.strip().lower())} THEN {n}" for n, name in enumerate(self.sources))
         orders = {
             "most_complete": " + ".join(f"if({value} IS NULL, 1, 0)" for value in values.values()),
@@ -167,8 +159,8 @@ class Consolidate(Step):
             order = f"{value} IS NULL, {cell} IS NULL, {orders.get(way, f'dq_count_{number} DESC')}, dq_row"
             as_typed = column.text_at is not None
             best[column.name] = f"first({text_of(column.name) if as_typed else cell}) OVER ({group} ORDER BY {order})"
-            texts |= {column.name: found} if as_typed and (found := reading_of(column)) else {}
-        source = f"FROM (SELECT {', '.join(['*', *counts])} FROM {_NUMBERED}) AS input"
-        made = work.read_as(with_results(work, data, best, source, input=table).rows(firsts), texts)
+        source = f"FROM (SELECT {', '.join(['*', *counts])} FROM {numbered('input')}) AS input"
+        texts = (column for column in map(data.table.column, best) if column.text_at is not None)
+        made = read_like(work, with_results(work, data, best, source, input=table).rows(firsts), texts)
         work.notes.append(f"Made {counted(len(firsts), 'record')} of {counted(data.table.rows, 'row')}.")
         return work.changed(made, best, data.rows(firsts))

@@ -7,17 +7,11 @@ from workbench.core.errors import FlowError
 from workbench.core.kinds import ColumnNames, Problem, Switch, Text
 from workbench.core.words import listing
 from workbench.flows.data import Data
-from workbench.flows.step import Expressions, Step
-from workbench.flows.work import Work
+from workbench.flows.step import Expressions, Step, all_different
+from workbench.flows.work import Work, numbered
 from workbench.rules.limits import name_of, names
 from workbench.sparksql.parse import columns_in, quote_text
 from workbench.sparksql.rewrite import bracketed
-
-
-def _all_different(columns: list[str]) -> None:
-    lower = [name.strip().lower() for name in columns]
-    if twice := [name for n, name in enumerate(columns) if lower[n] in lower[:n]]:
-        raise FlowError(f"There would be two columns named {listing(twice)}. Give each a name of its own.")
 
 
 class Aggregate(Step):
@@ -36,7 +30,7 @@ class Aggregate(Step):
     def run(self, work: Work) -> Data:
         data = work.input
         keys = [data.table.column(name).name for name in self.group_by]
-        _all_different([*keys, *self.aggregates])
+        all_different([*keys, *self.aggregates])
         results = [*names(keys), *(f"{bracketed(sql)} AS {name_of(name)}" for name, sql in self.aggregates.items())]
         grouping = f"GROUP BY {', '.join(names(keys))}" if keys else "HAVING TRUE -- one row for the whole input"
         table = work.query(f"SELECT {', '.join(results)}\nFROM input\n{grouping}")
@@ -76,7 +70,7 @@ class Unpivot(Step):
         kept = [*data.flags, *(name for name in kept or data.names if name not in (*melted, *data.flags))]
         if not melted:
             raise FlowError("There is no column left to melt.")
-        _all_different([*kept, self.names_to, self.values_to])
+        all_different([*kept, self.names_to, self.values_to])
         kinds = {"number" if (c := data.table.column(name)).type.is_number else c.label for name in melted}
         selects = []
         for place, name in enumerate(melted):
@@ -89,8 +83,8 @@ class Unpivot(Step):
             filled = f" WHERE {name_of(name)} IS NOT NULL" * self.drop_blanks
             selects.append(f"SELECT {', '.join(results)}, dq_row, {place} AS dq_place FROM numbered{filled}")
         columns = ", ".join(names([*kept, self.names_to, self.values_to]))
-        numbered = "WITH numbered AS (SELECT *, row_number() OVER (ORDER BY NULL) AS dq_row FROM input)"
+        start = f"WITH numbered AS {numbered('input')}"
         stacked = "\n  UNION ALL ".join(selects)
         return replace(
-            data, table=work.query(f"{numbered}\nSELECT {columns} FROM (\n  {stacked}\n)\nORDER BY dq_row, dq_place")
+            data, table=work.query(f"{start}\nSELECT {columns} FROM (\n  {stacked}\n)\nORDER BY dq_row, dq_place")
         )

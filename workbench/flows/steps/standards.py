@@ -14,7 +14,7 @@ from workbench.core.words import counted
 from workbench.flows.countries import country_of
 from workbench.flows.data import Data
 from workbench.flows.lookups import Cells, answered, distinct, joined_on, text_of, with_values, without
-from workbench.flows.step import Step, own_name, reading_of
+from workbench.flows.step import Step, own_name, read_like, reading_of
 from workbench.flows.steps.columns import ChangeType
 from workbench.flows.work import Work
 from workbench.rules.limits import name_of
@@ -206,28 +206,21 @@ class Phones(_Standard):
     def standard(self, work: Work, names: list[str]) -> Data:
         import phonenumbers
 
-        data, form = work.input, getattr(phonenumbers.PhoneNumberFormat, self.form.upper())
+        data = work.input
 
         def written(text: str, place: str | None = None) -> Cells | None:
             region = country_of(place) or country_of(self.country)
-            with suppress(phonenumbers.NumberParseException):
+            try:
                 number = phonenumbers.parse(text if region else re.sub(r"^\s*00", "+", text), region)
-                if phonenumbers.is_valid_number(number) and not re.search(
-                    r"(?i)[^\W\d]{2}", re.sub(r"(?i)tel|ext\w*", "", text)
-                ):
-                    abroad = (
-                        self.form == "national"
-                        and region
-                        and phonenumbers.country_code_for_region(region) != number.country_code
-                    )
-                    extension = f" ext. {number.extension}" if number.extension and self.form == "e164" else ""
-                    return (
-                        phonenumbers.format_number(
-                            number, phonenumbers.PhoneNumberFormat.INTERNATIONAL if abroad else form
-                        )
-                        + extension,
-                    )
-            return None
+            except phonenumbers.NumberParseException:
+                return None
+            has_words = re.search(r"(?i)[^\W\d]{2}", re.sub(r"(?i)tel|ext\w*", "", text))
+            if has_words or not phonenumbers.is_valid_number(number):
+                return None
+            abroad = region and phonenumbers.country_code_for_region(region) != number.country_code
+            form = "international" if abroad and self.form == "national" else self.form
+            shown = phonenumbers.format_number(number, getattr(phonenumbers.PhoneNumberFormat, form.upper()))
+            return (f"{shown} ext. {number.extension}" if number.extension and form == "e164" else shown,)
 
         for name in names:
             data, lacking = _rewritten(work, data, name, written, *filter(None, [self.country_column]))
@@ -252,6 +245,4 @@ class MergeSpellings(_Standard):
             data = joined_on(
                 work, data, [name], answers, 2, {name: f"if(found.v1 IS NULL, {text_of(name, 'input')}, found.v0)"}
             )
-        return work.read_as(
-            data, {name: found for name in names if (found := reading_of(work.input.table.column(name)))}
-        )
+        return read_like(work, data, map(work.input.table.column, names))

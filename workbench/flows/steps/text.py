@@ -10,7 +10,7 @@ from workbench.core.table import Column
 from workbench.core.types import STRING
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data
-from workbench.flows.step import Step, own_name, reading_of
+from workbench.flows.step import Step, own_name, read_like
 from workbench.flows.work import Work
 from workbench.rules.limits import name_of
 from workbench.sparksql.parse import quote_text
@@ -39,9 +39,7 @@ class CellStep(Step):
         columns = [work.input.table.column(own_name(name, work.input)) for name in self.columns]
         columns = [column for column in columns if self._concerns(column, work)]
         texts = work.computed({column.name: self.changed(name_of(column.name)) for column in columns})
-        made = work.read_as(
-            texts, {column.name: found for column in columns if (found := reading_of(column)) and not self.gives_text}
-        )
+        made = texts if self.gives_text else read_like(work, texts, columns)
         for old in columns:
             if (more := made.table.column(old.name).unreadable - old.unreadable) > 0:
                 work.notes.append(

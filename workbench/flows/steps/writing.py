@@ -9,7 +9,7 @@ from workbench.core.kinds import Choice, ColumnName, ColumnNames, Problem, Switc
 from workbench.core.types import STRING
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data, Tag, tagged
-from workbench.flows.step import Step, reading_of
+from workbench.flows.step import Step, read_like
 from workbench.flows.work import Output, Work, flag_columns, flags_of
 from workbench.rules.limits import name_of, names
 from workbench.rules.rule_csv import rule_sql
@@ -151,4 +151,4 @@ def _has_values(work: Work, data: Data, name: str) -> bool:
 def _typed_like(work: Work, data: Data, other: Data) -> Data:
     """A column that is wholly blank is read as text, which must not make text of the other's."""
     texts = (c.name for c in data.own.columns if c.type == STRING and not _has_values(work, data, c.name))
-    return work.read_as(data, {name: found for name in texts if (found := reading_of(other.table.column(name)))})
+    return read_like(work, data, map(other.table.column, texts))

@@ -72,7 +72,7 @@ class Editing(param.Parameterized):
         workflows, seen = self.home.workflows, self.workflow
 
         def look() -> tuple[dict[str, Run | None], list[Run], Workflow | None]:
-            listed = {name: next(iter(workflows.runs(name, 1)), None) for name in workflows.names()}
+            listed = workflows.last_runs()
             is_open = self.shown and seen is not None and seen.name in listed
             return (
                 listed,

@@ -44,9 +44,10 @@ class StepPanel:
         }
         self._head, self._rules = (Markup(handlers, sizing_mode="stretch_width") for _ in range(2))
         self._form = pn.Column(**forms.UNCUT)
-        scrolls = {"overflow": "hidden auto", "min-height": "0"}
         content = pn.Column(self._head, self._form, **forms.UNCUT)
-        self.view = pn.Column(content, width=330, sizing_mode="stretch_height", styles=scrolls, margin=(8, 0, 0, 14))
+        self.view = pn.Column(
+            content, width=330, sizing_mode="stretch_height", styles=forms.SCROLLS, margin=(8, 0, 0, 14)
+        )
         state.param.watch(self._draw, ["validation", "selected"])
         state.param.watch(self._build, "form_turn")
 
