@@ -139,6 +139,8 @@ def test_splitting_and_merging_columns():
     assert rows(flow(source("a.b.c", "d"), "{name: it, kind: split_column, column: x, separator: ., into: [p, q]}"))[1:] == [
         "0,a.b.c,a,b.c", "1,d,d,",
     ]  # fmt: skip
+    both = flow("t: a,b\nx y,z\n", "{name: it, kind: split_column, columns: [a, b], into: [p, q]}")
+    assert rows(both) == ["a,b,a_p,a_q,b_p,b_q", "x y,z,x,y,z,"]
     merged = rows(flow(table, "{name: it, kind: merge_columns, columns: [city, state], separator: /, into: both}"))
     assert [line.split(",")[-1] for line in merged] == ["both", "Saint Louis MO", "Los Angeles/CA"]
 
@@ -221,6 +223,10 @@ def test_consolidate(how, record):
 )  # fmt: skip
 def test_countries(text, code):
     assert country_of(text) == code
+
+
+def test_match_counts_the_cells_that_it_fills():
+    assert wb.run(flow(PEOPLE, "{kind: match, exact: [name]}")).steps[1]["changed_cells"] == 6 + 6 + 3
 
 
 def test_enrich(home, file):

@@ -101,9 +101,8 @@ class Match(Step):
         scored = pa.array(scores.round(1), mask=scores == 0)
         found = read(pa.table({"row": np.arange(len(ids)) + 1, "id": ids + 1, "size": sizes[ids], "score": scored}))
         work.notes.append(f"{counted(sum(several), 'row')} are in {counted(len(several), 'group')} of two or more.")
-        return with_results(
-            work, data, made, f"FROM {numbered('input')} AS input\nJOIN found ON found.row = dq_row", found=found
-        )
+        source = f"FROM {numbered('input')} AS input\nJOIN found ON found.row = dq_row"
+        return work.changed(with_results(work, data, made, source, found=found), made)
 
 
 class Consolidate(Step):

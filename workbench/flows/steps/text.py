@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from workbench.core.errors import SqlError
-from workbench.core.kinds import Choice, ColumnName, ColumnNames, Count, Number, Problem, SparkSql, Switch, Text, Texts
+from workbench.core.kinds import Choice, ColumnNames, Count, Number, Problem, SparkSql, Switch, Text, Texts
 from workbench.core.table import Column
 from workbench.core.types import STRING
 from workbench.core.words import counted, listing
@@ -198,11 +198,14 @@ class Substring(CellStep):
 
 
 class SplitColumn(Step):
-    """Cuts a column's text into several columns. No text is lost: the last part, or the first, has all that is over."""
+    """Cuts a column's text into several columns. No text is lost: the last part, or the first, has all that is over.
 
-    kind, title, family, reshapes = "split_column", "Split a column", "Text", True
-    example = "{column: sku, separator: '-', into: [family, item]}"
-    column = ColumnName(required=True, doc="Name the column to split.")
+    With several columns, each part's name starts with its column's, as in `sku_family`.
+    """
+
+    kind, title, family, reshapes, works_on = "split_column", "Split a column", "Text", True, ()
+    example = "{columns: [sku], separator: '-', into: [family, item]}"
+    columns = ColumnNames(required=True, doc="Name those to split.")
     separator = Text(" ", doc="What stands between the parts. If left out, a space.")
     into = Texts(required=True, doc="Name the parts' columns. One that is there already is replaced.")
     from_end = Switch(False, label="Cut from the end", doc="Whether it is the first part that has all that is over.")
@@ -213,19 +216,26 @@ class SplitColumn(Step):
         if len({name.strip().lower() for name in self.into} - {""}) != max(len(self.into), 2) or not self.separator:
             yield Problem("into", "Give a separator, and two or more different names for into.")
 
+    def columns_needed(self) -> list[str]:
+        return list(self.columns)  # with fewer, the parts could get other names
+
     def run(self, work: Work) -> Data:
-        data, count, separator = work.input, len(self.into), self.separator
-        text = f"trim({name_of(self.column)})"
+        data, made = work.input, {}
+        for column in (data.table.column(name).name for name in self.columns):
+            for part, cell in zip(self.into, self._parts(column), strict=True):
+                name = own_name(f"{column}_{part}" if self.columns[1:] else part, data)
+                old = f"cast({name_of(name)} AS string)" if data.table.find(name) else "NULL"
+                made[name] = (
+                    f"CASE WHEN {bracketed(self.where)} THEN {cell} ELSE {old} END" if self.where.strip() else cell
+                )
+        return work.changed(work.computed(made), made)
+
+    def _parts(self, column: str) -> list[str]:
+        text, separator, count = f"trim({name_of(column)})", self.separator, len(self.into)
         text, separator = (f"reverse({text})", separator[::-1]) if self.from_end else (text, separator)
         parts = (f"get(split({text}, {quote_text(_literally(separator))}, {count}), {n})" for n in range(count))
         cells = [f"nullif(trim({f'reverse({part})' if self.from_end else part}), '')" for part in parts]
-        made = {}
-        for name, cell in zip(self.into, cells[::-1] if self.from_end else cells, strict=True):
-            old = f"cast({name_of(name)} AS string)" if data.table.find(name) else "NULL"
-            made[own_name(name, data)] = (
-                f"CASE WHEN {bracketed(self.where)} THEN {cell} ELSE {old} END" if self.where.strip() else cell
-            )
-        return work.changed(work.computed(made), made)
+        return cells[::-1] if self.from_end else cells
 
 
 class MergeColumns(Step):
