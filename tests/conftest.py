@@ -5,6 +5,7 @@ import pytest
 from helpers import EXAMPLES
 from hypothesis import HealthCheck, settings
 from office import Office
+from servers import Servers
 
 import workbench as wb
 from workbench.cli import run
@@ -20,6 +21,7 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("WORKBENCH_HOME", raising=False)
     monkeypatch.setenv("WORKBENCH_DEBUG", "1")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
 @pytest.fixture
@@ -57,6 +59,18 @@ def home(tmp_path, file):
         home.import_table(file((EXAMPLES / f"{name}.csv").read_bytes(), f"{name}.csv"), f"sales.{name}")
     home.add_rules("sales.orders", EXAMPLES / "orders.rules.yaml")
     return home
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with Servers() as started:
+        yield started
+
+
+@pytest.fixture
+def connect(servers, home, monkeypatch):
+    """Gives the workspace a connection of some kind, to an empty database or store."""
+    return lambda kind, name="there": servers.connect(home, kind, monkeypatch, name)
 
 
 @pytest.fixture(scope="session")

@@ -44,6 +44,10 @@ def test_yaml_examples_are_valid(text, file):
         assert [Step.drafted(own_settings(step))[1] for step in workflow.steps] == [[]] * len(workflow.steps)
         assert not text.startswith("name:") or wb.run(workflow).outputs
         return
+    if text.startswith("connections:"):
+        known = wb.Workspace(file(text, "home/connections.yaml").parent).connections
+        assert [known[name].kind for name in known.names()] == ["folder", "s3", "postgresql"]
+        return
     assert load_rules(file(text, "rules.yaml")).spec() != {"rules": []}
 
 

@@ -15,7 +15,6 @@ from workbench.core.jobs import Job
 from workbench.engines import duck
 from workbench.flows import editing
 from workbench.flows.workflow import load_workflow
-from workbench.workspace import runs
 from workbench.workspace.samples import load_samples
 
 T = "t: id,amount\n1,5\n2,-1\n3,7\n"
@@ -340,7 +339,7 @@ def test_saving_keeps_a_broken_workflow_gives_ids_and_sees_conflicts(home, banks
         home.workflows.add(BANKS, "../outside")
 
 
-def test_history_cancelling_and_overlap(home, monkeypatch):
+def test_history_cancelling_and_overlap(home):
     waits = "import time, os\nopen('started', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.01)"
     home.workflows.add(saved(flow(T, {"kind": "python", "code": waits}, "{kind: write, path: o.csv}")))
     job, ended = Job(), []
@@ -357,9 +356,6 @@ def test_history_cancelling_and_overlap(home, monkeypatch):
         assert (home.workflows.runs("trial")[0].status, job.label, job.fraction) == ("In Progress", "python", 0.25)
         with pytest.raises(wb.FlowError, match="has been running"):
             wb.run("trial", workspace=home, trust=True)
-        with monkeypatch.context() as patch:
-            patch.setattr(runs, "SILENT_SECONDS", -1)
-            assert "process ended" in home.workflows.runs("trial")[0].message
         job.cancel()
     finally:
         Path("go").touch()

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from workbench.core.errors import (
         ConflictError,
+        ConnectError,
         FlowError,
         QualityError,
         ReadError,
         RuleError,
         SqlError,
+        UnverifiedError,
         WorkbenchError,
         WorkspaceError,
         WriteError,
@@ -27,13 +29,44 @@ if TYPE_CHECKING:
     from workbench.sources.read import read
     from workbench.sources.table import Table
     from workbench.ui.embedded import Grid, ProfileView, RuleEditor
+    from workbench.workspace.copying import copy, verify
     from workbench.workspace.home import Workspace
     from workbench.workspace.running import preview, run, validate
 
 __all__ = [
-    "ConflictError", "FlowError", "Grid", "Profile", "ProfileView", "QualityError", "ReadError", "Result", "Rule",
-    "RuleEditor", "RuleError", "Run", "RunError", "SqlError", "Table", "WorkbenchError", "Workspace", "WorkspaceError",
-    "WriteError", "app", "check", "clusters", "preview", "profile", "read", "run", "sql", "suggest", "validate",
+    "ConflictError",
+    "ConnectError",
+    "FlowError",
+    "Grid",
+    "Profile",
+    "ProfileView",
+    "QualityError",
+    "ReadError",
+    "Result",
+    "Rule",
+    "RuleEditor",
+    "RuleError",
+    "Run",
+    "RunError",
+    "SqlError",
+    "Table",
+    "UnverifiedError",
+    "WorkbenchError",
+    "Workspace",
+    "WorkspaceError",
+    "WriteError",
+    "app",
+    "check",
+    "clusters",
+    "copy",
+    "preview",
+    "profile",
+    "read",
+    "run",
+    "sql",
+    "suggest",
+    "validate",
+    "verify",
 ]  # fmt: skip
 _MODULES = {
     "check": "rules.check", "Result": "rules.result", "Rule": "rules.rule", "read": "sources.read",
@@ -41,7 +74,8 @@ _MODULES = {
     "profile": "profiling.profile", "suggest": "profiling.suggestions", "app": "server.notebook",
     "Grid": "ui.embedded", "ProfileView": "ui.embedded", "RuleEditor": "ui.embedded", "Run": "flows.run",
     "RunError": "flows.run", "preview": "workspace.running", "run": "workspace.running",
-    "validate": "workspace.running", "clusters": "flows.clusters",
+    "validate": "workspace.running", "clusters": "flows.clusters", "copy": "workspace.copying",
+    "verify": "workspace.copying",
 }  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from workbench.cli import checking, correcting, profiling, serving, tables, workflows
+from workbench.cli import checking, connections, copying, correcting, profiling, serving, tables, workflows
 from workbench.cli.shared import COULD_NOT, print_json, say, workspace_option
 from workbench.core.errors import WorkbenchError
 
@@ -26,6 +26,7 @@ def workbench() -> None:
 for _command in (
     serving.serve, checking.check, profiling.profile, profiling.suggest, tables.import_, tables.tables, tables.rules,
     tables.refresh, correcting.corrections, workflows.validate, workflows.run_, workflows.workflows,
+    connections.connections, copying.copy, copying.verify,
 ):  # fmt: skip
     workbench.add_command(_command)
 

@@ -63,7 +63,7 @@ def check(
     if home:
         result = home.check(data, rules, others, stored=stored, timezone=timezone)
     else:
-        result = check_table(data, rules, others, timezone=timezone)
+        result = check_table(shared.opened(data, stored), rules, others, timezone=timezone)
     written = shared.with_progress(lambda: result.save(out, rows=rows, rule=only, exact=exact)) if out else []
     if as_json:
         shared.print_json(result.to_dict(written))

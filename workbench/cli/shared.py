@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from workbench.connections.registry import Connections, default_folder
 from workbench.core.errors import WorkspaceError
 from workbench.core.jobs import Job
 
@@ -36,17 +37,25 @@ workspace_option = click.option(
     help="The workspace. By default $WORKBENCH_HOME, or else ./workbench-home.",
 )  # fmt: skip
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+damage_option = click.option(
+    "--damage-staged-copy",
+    is_flag=True,
+    help="Rehearse a failure: spoil the staged copy, for the verification to find.",
+)
 
 
 def workspace_folder() -> Path:
-    from workbench.workspace.home import default_folder
-
     return Path(click.get_current_context().meta.get("workspace") or default_folder())
+
+
+def connections() -> Connections:
+    return Connections(workspace_folder())
 
 
 def existing_workspace() -> Workspace:
     """For commands that must not leave a new workspace behind."""
-    from workbench.workspace.home import Workspace, is_workspace
+    from workbench.workspace.home import Workspace
+    from workbench.workspace.store import is_workspace
 
     if not is_workspace(folder := workspace_folder()):
         raise WorkspaceError(f"There is no workspace at {folder}. Give its folder with --workspace, or import a table.")
@@ -57,8 +66,8 @@ def workspace_table(data: str) -> Workspace | None:
     """The workspace, if DATA names one of its tables. A file of that name comes first."""
     if os.path.exists(data) or not re.fullmatch(r"\w[\w-]*\.\w[\w-]*", data):  # noqa: PTH110
         return None
-    from workbench.sources.read import SUFFIXES
-    from workbench.workspace.home import is_workspace
+    from workbench.core.formats import SUFFIXES
+    from workbench.workspace.store import is_workspace
 
     if data.lower().endswith(SUFFIXES) and not (is_workspace(workspace_folder()) and existing_workspace().has(data)):
         return None
@@ -75,9 +84,9 @@ def other_table(given: str, stored: bool) -> tuple[str, object]:
 
 
 def opened(data: str, stored: bool) -> object:
-    """A workspace's table, or else DATA as it was given."""
+    """A workspace's table, a place in one of its connections, or else DATA as it was given."""
     home = workspace_table(data)
-    return data if home is None else home.table(data) if stored else home.current(data)
+    return connections().place(data) if home is None else home.table(data) if stored else home.current(data)
 
 
 _READ_OPTIONS = [

@@ -1,12 +1,17 @@
 """The commands that work on a workspace's tables, rules and views."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from workbench.cli import shared
 from workbench.cli.shared import say
 from workbench.core.words import counted, listing
+
+if TYPE_CHECKING:
+    from workbench.sources.table import Table
 
 
 @click.command("import")
@@ -16,7 +21,7 @@ from workbench.core.words import counted, listing
 @shared.workspace_option
 @shared.read_options
 def import_(source: str, name: str, as_json: bool, reading: dict[str, Any]) -> None:
-    """Store a file, a folder or a URL as a table. A table of that name keeps its rules and readings."""
+    """Store a file, a folder, a URL or a connection's table. One of that name keeps its rules and readings."""
     from workbench.sources.read import is_url, locate, read, source_files
     from workbench.workspace.home import Workspace
     from workbench.workspace.names import checked_table_name
@@ -25,14 +30,27 @@ def import_(source: str, name: str, as_json: bool, reading: dict[str, Any]) -> N
     location = locate(source)
     if not (is_url(location) or source_files(location)):
         read(source)  # says what is wrong, before an empty workspace is left behind
+    if name_of_connection := getattr(shared.connections().place(source), "name", ""):
+        shared.connections().get(name_of_connection)
     table = Workspace(shared.workspace_folder()).import_table(source, name, **reading)
-    if as_json:
-        columns = [{"name": c.name, "type": c.label, "unreadable": c.unreadable} for c in table.columns]
-        notes = [note.message for note in table.notes]
-        shared.print_json({"table": table.name, "rows": table.rows, "columns": columns, "notes": notes})
-    else:
-        shared.say_notes(table.notes)
-        say(f"Imported {table.name}: {counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}.")
+    shared.print_json(imported(table)) if as_json else say_imported(table)
+
+
+def imported(table: Table) -> dict[str, Any]:
+    columns = [
+        {"name": c.name, "type": c.label, "unreadable": c.unreadable, **table.declared(c)} for c in table.columns
+    ]
+    return {
+        "table": table.name,
+        "rows": table.rows,
+        "columns": columns,
+        "notes": [note.message for note in table.notes],
+    }
+
+
+def say_imported(table: Table) -> None:
+    shared.say_notes(table.notes)
+    say(f"Imported {table.name}: {counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}.")
 
 
 @click.command()

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import sys
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from workbench.cli import shared
 from workbench.cli.shared import say
-from workbench.core.words import counted
+from workbench.core.verification import headline
 
 if TYPE_CHECKING:
     from workbench.flows.run import Run
@@ -45,17 +45,25 @@ def validate(workflow: str, config: str, values: tuple[str, ...], as_json: bool)
 @_config
 @_parameters
 @click.option("--trust", is_flag=True, help="Let its Python steps run. They can do all that you can on this machine.")
+@shared.damage_option
 @shared.json_option
 @shared.workspace_option
-def run_(workflow: str, config: str, values: tuple[str, ...], trust: bool, as_json: bool) -> int:
+def run_(
+    workflow: str, config: str, values: tuple[str, ...], trust: bool, damage_staged_copy: bool, as_json: bool
+) -> int:
     """Run WORKFLOW, a file or one of the workspace's. It writes all of its outputs or none."""
     from workbench.flows.run import RunError
     from workbench.workspace import running
 
-    folder, parameters = shared.workspace_folder(), _pairs(values)
+    parameters = _pairs(values)
+    how: dict[str, Any] = {
+        "workspace": shared.workspace_folder(),
+        "trust": trust,
+        "damage_staged_copy": damage_staged_copy,
+    }
     try:
         with redirect_stdout(sys.stderr):  # a Python step may print
-            run = shared.with_progress(lambda: running.run(workflow, config, parameters, workspace=folder, trust=trust))
+            run = shared.with_progress(lambda: running.run(workflow, config, parameters, **how))
     except RunError as error:
         run = error.run
     shared.print_json(run.to_dict()) if as_json else _report(run)
@@ -83,8 +91,8 @@ def _report(run: Run) -> None:
             say(f"Warning: {problem['step']}: {problem['message']}")
     for note in run.notes:
         say(f"Note: {note}")
-    for output in run.outputs:
-        say(f"Wrote {counted(output['rows'], 'row')} to {output['target']}")
+    for facts in run.verifications if run.outputs else ():
+        say(headline(facts))
     if not run.message:
         say(run.headline())
 

@@ -2,18 +2,26 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+import tempfile
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 from uuid import uuid4
 
+from workbench.core.claims import Claim, abandoned
 from workbench.core.errors import WriteError
+
+PARTIAL = ".partial"
+ELSEWHERE = "elsewhere"
+"""The note of something that is staged in a connection, and can be removed only when that is next written to."""
+_ELSEWHERE_SECONDS = 30 * 24 * 3600
 
 
 def staging_path(target: Path) -> Path:
     """Beside the target, since only a rename within one file system is atomic."""
-    return target.with_name(f".{uuid4().hex}.partial")
+    return target.with_name(f".{uuid4().hex}{PARTIAL}")
 
 
 def flush_to_disk(path: Path) -> None:
@@ -30,32 +38,62 @@ def writing(target: Path) -> Iterator[None]:
         raise WriteError(f"Cannot write {target}: {reason}. Nothing was changed.") from None
 
 
-class Batch:
-    """Files that take their places together. If its block fails, even after that, all is put back as it was."""
+def new_claim(parent: Path | None) -> Claim:
+    """In a workspace's folder for them or, without one, among the user's temporary files."""
+    with writing(parent or Path(tempfile.gettempdir())):
+        if parent is None:
+            recover(None)
+        return Claim.new(parent or Path(tempfile.gettempdir()), private=parent is None)
 
-    def __init__(self) -> None:
+
+def left_claims(parent: Path | None) -> Iterator[Claim]:
+    return abandoned(parent or Path(tempfile.gettempdir()), own_only=parent is None)
+
+
+def recover(parent: Path | None, committed: Callable[[str], bool] = lambda claim_id: False) -> None:
+    """Tidies up after the processes that have died. `committed` knows of batches that died too late to be undone."""
+    for claim in left_claims(parent):
+        with suppress(OSError):
+            if not claim.noted(ELSEWHERE) or claim.folder.stat().st_mtime < time.time() - _ELSEWHERE_SECONDS:
+                _settle(claim, stays=bool(claim.noted("done")) or committed(claim.id))
+
+
+class Batch:
+    """Files that take their places together. If its block fails or its process dies, all is put back as it was."""
+
+    def __init__(self, claims: Path | None = None) -> None:
+        self.claim = new_claim(claims)
         self._staged: dict[Path, Path] = {}
-        self._before: dict[Path, Path | None] = {}
-        self._new_folders: list[Path] = []
 
     @contextmanager
     def staging(self, target: Path) -> Iterator[Path]:
-        self._staged[target] = staged = staging_path(target := target.resolve())
+        """If the block fails, the batch goes on without this file."""
+        staged = staging_path(target := target.resolve())
         with writing(target):
-            self._new_folders[:0] = [folder for folder in target.parents if not folder.exists()]
-            target.parent.mkdir(parents=True, exist_ok=True)
+            self.make_folder(target.parent)
+            self.claim.note("staged", str(staged))
             staged.touch()
             if target.is_file():
                 shutil.copymode(target, staged)
             yield staged
             flush_to_disk(staged)
+        self._staged[target] = staged
+
+    def make_folder(self, folder: Path) -> None:
+        for new in reversed([place for place in (folder, *folder.parents) if not place.exists()]):
+            self.claim.note("folder", str(new))
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def withdraw(self, target: Path) -> None:
+        self._staged.pop(target.resolve(), None)
 
     def publish(self, *, final: bool = False) -> None:
         """`final` promises that nothing can fail afterwards, so that a single file needs no way back."""
         for target, staged in self._staged.items():
             with writing(target):
                 if not (final and len(self._staged) == 1):
-                    self._before[target] = old = staging_path(target) if target.exists() else None
+                    old = staging_path(target) if target.exists() else None
+                    self.claim.note("replaced", str(target), old and str(old), _identity(staged))
                     if old:
                         _keep_as(target, old)
                 staged.replace(target)
@@ -64,18 +102,37 @@ class Batch:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        for target, old in self._before.items():
-            with suppress(OSError):  # a copy that cannot go back is never deleted
-                if failure and not self._staged[target].exists():
-                    old.replace(target) if old else target.unlink()
-                elif old:
-                    old.unlink()
-        for staged in self._staged.values():
+        if not failure:
             with suppress(OSError):
-                staged.unlink()
-        for folder in self._new_folders if failure else ():
-            with suppress(OSError):
-                folder.rmdir()
+                self.claim.note("done")
+        try:
+            _settle(self.claim, stays=not failure)
+        except OSError:  # a copy that cannot go back yet is never deleted
+            self.claim.leave()
+
+
+def _settle(claim: Claim, *, stays: bool) -> None:
+    for name, old, identity in claim.noted("replaced"):
+        target = Path(name)
+        if not stays and _identity(target) == identity:  # or somebody has written a newer one since
+            Path(old).replace(target) if old else target.unlink()
+        elif old and old.endswith(PARTIAL):
+            Path(old).unlink(missing_ok=True)
+    for (staged,) in claim.noted("staged"):
+        with suppress(OSError):
+            if staged.endswith(PARTIAL):
+                Path(staged).unlink()
+    for (folder,) in () if stays else reversed(claim.noted("folder")):
+        with suppress(OSError):
+            Path(folder).rmdir()
+    claim.end()
+
+
+def _identity(file: Path) -> str:
+    with suppress(OSError):
+        found = file.stat()
+        return f"{found.st_ino}:{found.st_size}:{found.st_mtime_ns}"
+    return ""
 
 
 def _keep_as(file: Path, name: Path) -> None:

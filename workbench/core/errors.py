@@ -18,8 +18,20 @@ class WriteError(WorkbenchError):
 
 
 class UnverifiedError(WriteError):
-    def __init__(self) -> None:
-        super().__init__("What was read back differs from what was written, so nothing was saved. Check the disk.")
+    """The target would not have held what the source does. `verification` has the figures, for a copy."""
+
+    def __init__(self, difference: str = "What was read back differs from what was written.") -> None:
+        super().__init__(f"{difference} The target is as it was.")
+        self.difference = difference
+        self.verification: Any = None
+
+
+class PartlyWrittenError(WorkbenchError):
+    """A database has committed, which cannot be undone, and a later output then failed."""
+
+
+class ConnectError(WorkbenchError):
+    """A connection is not set up rightly, cannot be reached, or does not hold what was asked for."""
 
 
 class SqlError(WorkbenchError):

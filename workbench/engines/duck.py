@@ -3,8 +3,6 @@
 import atexit
 import glob
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
@@ -17,6 +15,7 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from workbench.core import types
+from workbench.core.atomic import new_claim
 from workbench.core.errors import CancelledError, SqlError, WorkbenchError
 from workbench.core.jobs import checkpoint, interruptible
 from workbench.core.storage import ParquetFile, Storage
@@ -37,10 +36,10 @@ _TYPES = {
 
 @cache
 def scratch_folder() -> Path:
-    """Private to this user, and removed when the process ends."""
-    folder = tempfile.mkdtemp(prefix="workbench-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+    """Private to this user, and removed when the process ends or, if that is killed, by the next."""
+    claim = new_claim(None)
+    atexit.register(claim.end)
+    return claim.folder
 
 
 @lru_cache(maxsize=8)
@@ -110,23 +109,29 @@ def fetch_rows(query: Sql, timezone: str = "UTC") -> list[tuple[Any, ...]]:
 def stream(query: Sql, timezone: str = "UTC") -> Iterator[pa.Table]:
     """The result in pieces, in order. There is always at least one, so that its columns are known."""
     with _cursor(query, timezone) as cursor:
-        reader = cursor.sql(query.text).to_arrow_reader(BATCH_ROWS)
-        empty = True
-        for batch in reader:
-            checkpoint()
-            empty = False
-            yield pa.Table.from_batches([batch])
-        if empty:
-            yield pa.Table.from_batches([], reader.schema)
+        yield from pieces_of(cursor.sql(query.text).to_arrow_reader(BATCH_ROWS))
+
+
+def pieces_of(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """Small batches are gathered, since each piece costs a query."""
+    held, rows, is_first = [], 0, True
+    for batch in reader:
+        checkpoint()
+        held.append(batch)
+        if (rows := rows + batch.num_rows) * 2 > BATCH_ROWS:
+            yield pa.Table.from_batches(held)
+            held, rows, is_first = [], 0, False
+    if held or is_first:
+        yield pa.Table.from_batches(held, reader.schema)
 
 
 def stored_types(storage: Storage) -> list[Type]:
     query = clause("SELECT * EXCLUDE (r) FROM {}", source(storage))
     with _cursor(query, "UTC") as cursor:
-        return [_type(kind) for kind in cursor.sql(query.text).types]
+        return [type_of(kind) for kind in cursor.sql(query.text).types]
 
 
-def _type(kind: DuckDBPyType) -> Type:
+def type_of(kind: DuckDBPyType) -> Type:
     """Whatever has no counterpart in Spark, such as a UUID, is text."""
     if kind.id not in ("decimal", "list", "array", "map", "struct"):
         return _TYPES.get(kind.id, types.STRING)
@@ -134,6 +139,6 @@ def _type(kind: DuckDBPyType) -> Type:
     if kind.id == "decimal":
         return types.decimal(members[0][1], members[1][1])
     if kind.id in ("list", "array"):
-        return types.array_of(_type(members[0][1]))
+        return types.array_of(type_of(members[0][1]))
     names = tuple(name for name, _ in members) if kind.id == "struct" else ()
-    return Type(kind.id, items=tuple(_type(member) for _, member in members), fields=names)
+    return Type(kind.id, items=tuple(type_of(member) for _, member in members), fields=names)

@@ -12,9 +12,10 @@ from uuid import uuid4
 import pyarrow as pa
 
 from workbench.core.atomic import writing
-from workbench.core.errors import UnverifiedError
+from workbench.core.errors import SqlError, UnverifiedError
 from workbench.core.jobs import checkpoint
 from workbench.core.storage import InMemory, ParquetFile, Storage, stamp_of
+from workbench.core.verification import VERIFYING, Checking
 from workbench.engines import duck
 from workbench.sparksql.tree import Sql, clause, listed, source
 
@@ -58,7 +59,9 @@ def keep(pieces: Iterable[pa.Table]) -> tuple[Storage, int]:
     return InMemory.of(data), data.num_rows
 
 
-def write_parquet(pieces: Iterable[pa.Table], path: Path, *, for_others: bool = False) -> tuple[ParquetFile, int]:
+def write_parquet(
+    pieces: Iterable[pa.Table], path: Path, checking: Checking = VERIFYING, *, for_others: bool = False
+) -> tuple[ParquetFile, int]:
     """Writes the file, reads it back, and compares every value and its row number by checksum.
 
     Our own files are laid out for paging and for speed. One `for_others` has the settings that every reader expects.
@@ -70,7 +73,7 @@ def write_parquet(pieces: Iterable[pa.Table], path: Path, *, for_others: bool = 
     def summed() -> Iterator[pa.Table]:
         nonlocal rows, total
         for piece in map(_storable, pieces):
-            total += _checksum(InMemory.of(piece), piece.num_columns, rows)[1]
+            total += _checksum(InMemory.of(piece), piece.num_columns, rows)[1] if checking.verify else 0
             rows += piece.num_rows
             yield piece
 
@@ -82,9 +85,13 @@ def write_parquet(pieces: Iterable[pa.Table], path: Path, *, for_others: bool = 
         for piece in chain([first], coming):
             writer.write_table(piece, row_group_size=row_group)
     checkpoint("Verifying")
+    checking.rehearse(path)
     stored = ParquetFile(path, first.num_columns, stamp_of(path))
-    if _checksum(stored, stored.width, 0) != (rows, total):
-        raise UnverifiedError
+    try:
+        if checking.verify and _checksum(stored, stored.width, 0) != (rows, total):
+            raise UnverifiedError
+    except SqlError:
+        raise UnverifiedError("What was written cannot be read back.") from None
     return stored, rows
 
 
@@ -113,8 +120,14 @@ def _ordered(piece: pa.Table) -> list[str]:
     return [field.name for field in piece.schema if not pa.types.is_string(field.type)]
 
 
-def _checksum(storage: Storage, width: int, first_row: int) -> tuple[int, int]:
-    cells = listed(Sql(f"c{n}") for n in range(width))
-    query = clause("SELECT count(*), coalesce(sum(hash({}, r + {})), 0) FROM {}", cells, first_row, source(storage))
+def checksum(pieces: Iterable[pa.Table]) -> tuple[int, int]:
+    """The number of rows, and a sum over their values that does not depend on their order."""
+    parts = [_checksum(InMemory.of(piece), piece.num_columns, None) for piece in pieces]
+    return sum(rows for rows, _ in parts), sum(total for _, total in parts)
+
+
+def _checksum(storage: Storage, width: int, first_row: int | None) -> tuple[int, int]:
+    cells = [Sql(f"c{n}") for n in range(width)] + ([] if first_row is None else [clause("r + {}", first_row)])
+    query = clause("SELECT count(*), coalesce(sum(hash({})), 0) FROM {}", listed(cells), source(storage))
     ((count, total),) = duck.fetch_rows(query)
     return count, total

@@ -1,14 +1,18 @@
 """Stages every output of a run, and then publishes all of them or none."""
 
-from contextlib import nullcontext
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pyroaring import FrozenBitMap
 
-from workbench.core.atomic import Batch
+from workbench.connections.registry import Place
+from workbench.core.errors import FlowError
 from workbench.core.jobs import checkpoint
-from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, GivenTables
+from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, GivenTables, Note
+from workbench.core.verification import Checking, Verification
 from workbench.core.words import counted
 from workbench.flows.validation import tables_read
 from workbench.flows.walk import Done
@@ -16,41 +20,45 @@ from workbench.flows.work import Output, Setting, View
 from workbench.rules.limits import name_of
 from workbench.sources.query import run_query
 from workbench.sources.table import Table
-from workbench.targets import files
+from workbench.targets.delivery import data_read
 
 
-def publish(steps: list[Done], setting: Setting) -> None:
+def publish(steps: list[Done], setting: Setting, completed: Callable[[], Any]) -> None:
+    """`completed` gives the run as it will then be, which is recorded together with the views."""
+    outputs = [(step, output) for step in steps for output in step.work.outputs]
+    verified = [output for _, output in outputs if output.checking.verify]
+    if setting.damage and not verified:
+        raise FlowError("No output of this run is verified, so there is nothing to rehearse.")
     views = []
-    with Batch() as batch:
-        for step in steps:
-            for output in step.work.outputs:
-                if isinstance(output.target, Path):
-                    checkpoint(f"Writing {output.target.name}")
-                    with batch.staging(output.target) as staged:
-                        step.work.notes += _write(output, output.target, staged, setting)
-                else:
-                    data = output.data
-                    result, sql = data.result(setting.clock), {tag.outcome.rule.id: tag.sql for tag in data.tags}
-                    views.append(View(output.target, _as_saved(output, setting), result, sql))
-        with setting.home.saving(views, tables_read(steps), setting) if views else nullcontext():
-            checkpoint()
-            batch.publish()
+    with setting.home.delivery(setting, for_views=any(isinstance(o.target, str) for _, o in outputs)) as delivery:
+        for step, output in outputs:
+            checkpoint(f"Writing {output.target}")
+            data, target = output.data, output.target
+            checking = replace(output.checking, damage=setting.damage and output is verified[0])
+            facts = Verification(step.node.name, str(target), read=data.table.rows, data_read=data_read(data.table))
+            step.work.verifications.append(facts)
+            if isinstance(target, str):
+                result, sql = data.result(setting.clock), {tag.outcome.rule.id: tag.sql for tag in data.tags}
+                views.append(View(target, _as_saved(output, setting), result, sql, checking, facts))
+                continue
+            place = Place(setting.home.connections, "", target.as_posix()) if isinstance(target, Path) else target
+            if data.tags and output.flags and place.path.lower().endswith(".xlsx"):
+                delivery.rows_in_file(facts, place, partial(_report, output, place, setting, checking), checking)
+            else:
+                delivery.rows(facts, _as_saved(output, setting), place, checking, mode=output.mode, exact=output.exact)
+            delivery.log(facts)
+            step.work.notes += [note.replace("--exact", "exact: true") for note in facts.notes]
+        with setting.home.saving(views, tables_read(steps), setting, delivery.batch.claim.id, completed):
+            delivery.publish()
 
 
-def _write(output: Output, target: Path, staged: Path, setting: Setting) -> list[str]:
-    data = output.data
-    if data.tags and output.flags and target.suffix.lower() == ".xlsx":
-        from workbench.reports.workbook import write_report
+def _report(output: Output, target: Place, setting: Setting, checking: Checking, staged: Path) -> list[Note]:
+    from workbench.reports.workbook import write_report
 
-        # Under a name of its own, so that its rows are never taken back as those of the table that they came from.
-        result = replace(data, table=data.table.changed(name=target.stem.replace(".", " "))).result(
-            setting.clock, setting.flag_name
-        )
-        rows = result.table.rows
-        notes = write_report(result, FrozenBitMap(range(rows)), f"all {counted(rows, 'row')}", staged)
-    else:
-        notes = files.write(_as_saved(output, setting).pieces("Saving"), staged, target.suffix, exact=output.exact)
-    return [note.message.replace("--exact", "exact: true") for note in notes]
+    # Under a name of its own, so that its rows are never taken back as those of the table that they came from.
+    table = output.data.table.changed(name=Path(target.path).stem.replace(".", " "))
+    result = replace(output.data, table=table).result(setting.clock, setting.flag_name)
+    return write_report(result, FrozenBitMap(range(table.rows)), f"all {counted(table.rows, 'row')}", staged, checking)
 
 
 def _as_saved(output: Output, setting: Setting) -> Table:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from time import perf_counter
 from typing import Any
 
-from workbench.core.errors import CancelledError, FlowError, UntrustedError, WorkbenchError
+from workbench.core.errors import CancelledError, FlowError, PartlyWrittenError, UntrustedError, WorkbenchError
 from workbench.core.jobs import Job, part_of_job
 from workbench.core.words import counted
 from workbench.flows.graph import Fault, Outlet
@@ -26,7 +27,7 @@ Facts = list[dict[str, Any]]
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """`steps`, `rules`, `outputs` and `problems` are as in the JSON of `workbench run`."""
+    """`steps`, `rules`, `outputs`, `verifications` and `problems` are as in the JSON of `workbench run`."""
 
     workflow: str
     configuration: str
@@ -44,6 +45,8 @@ class Run:
     rules: Facts = field(default_factory=list)
     steps: Facts = field(default_factory=list)
     outputs: Facts = field(default_factory=list)
+    verifications: Facts = field(default_factory=list)
+    """Of the outputs or, if one was found to differ, of that one."""
     problems: Facts = field(default_factory=list)
     results: Mapping[str, Result] = field(default_factory=dict)
     """By the name of each step that checked rows. The history does not keep them."""
@@ -77,6 +80,11 @@ class _StoppedError(FlowError):
 def execute(workflow: Workflow, setting: Setting, run: Run) -> Run:
     """Never raises for a fault of the workflow's: the run is then Failed."""
     started, done, problems = perf_counter(), list[Done](), list[Fault]()
+
+    def reported(failure: WorkbenchError | None = None) -> Run:
+        timed = replace(run, seconds=round(perf_counter() - started, 3))
+        return Job().run(lambda: _reported(timed, done, problems, failure))  # its own job, which no cancel stops
+
     try:
         validation = validate(workflow, setting)
         problems += validation.problems
@@ -94,12 +102,10 @@ def execute(workflow: Workflow, setting: Setting, run: Run) -> Run:
         for step in done:
             _stop_at(step)
         with part_of_job("Saving", len(done), len(done) + 1):
-            publish(done, setting)
-        failure = None
+            publish(done, setting, completed := cache(reported))
     except WorkbenchError as error:
-        failure = error
-    run = replace(run, seconds=round(perf_counter() - started, 3))
-    return Job().run(lambda: _reported(run, done, problems, failure))  # its own job, since a cancel must not stop this
+        return reported(error)
+    return completed()
 
 
 def _stop_at(step: Done) -> None:
@@ -111,12 +117,15 @@ def _stop_at(step: Done) -> None:
 def _reported(run: Run, done: list[Done], problems: list[Fault], failure: WorkbenchError | None) -> Run:
     results = {step.node.name: step.work.check for step in done if step.work.check}
     damage = ["warning" for table in tables_read(done) for note in table.notes if note.damage]
+    verified = [facts for step in done for facts in step.work.verifications if not failure or facts.difference]
+    damage += ["warning" for facts in verified if facts.skipped]
     severity = worst([*(result.highest_severity for result in results.values()), *damage, *["error"] * bool(failure)])
     checked = [step for step in done if step.work.check and step.made] or [step for step in done if step.made]
     last = next(iter(checked[-1].made.values())) if checked else None
-    written = [(step, output) for step in done for output in step.work.outputs if not failure]
     said = (
-        "" if failure is None else str(failure) + "\nNothing was written." * (not isinstance(failure, CancelledError))
+        ""
+        if failure is None
+        else str(failure) + "\nNothing was written." * (not isinstance(failure, CancelledError | PartlyWrittenError))
     )
     return replace(
         run,
@@ -129,7 +138,10 @@ def _reported(run: Run, done: list[Done], problems: list[Fault], failure: Workbe
         notes=[f"{step.node.name}: {note}" for step in done for note in step.work.notes],
         rules=[o.spec() | {"step": name} for name, result in results.items() for o in result.outcomes],
         steps=list(map(_facts, done)),
-        outputs=[{"step": s.node.name, "target": str(o.target), "rows": o.data.table.rows} for s, o in written],
+        outputs=[
+            {"step": facts.source, "target": facts.target, "rows": facts.written} for facts in verified if not failure
+        ],
+        verifications=[facts.to_dict() for facts in verified],
         problems=[problem.spec() for problem in problems],
         results=results,
     )

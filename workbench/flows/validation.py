@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from workbench.connections.registry import Place
 from workbench.core.errors import WorkbenchError
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data
@@ -18,6 +20,7 @@ from workbench.flows.work import Setting
 from workbench.flows.workflow import Workflow, own_settings
 from workbench.sources.read import source_files
 from workbench.sources.table import Table
+from workbench.targets.delivery import check_not_input
 from workbench.targets.files import check_target
 
 
@@ -89,19 +92,24 @@ def check_targets(steps: list[Done], workflow: Workflow) -> None:
     sources = [file for place in places for file in source_files(place)]
     read, writers = {table.name.lower() for table in tables_read(steps)}, dict[object, str]()
     for step in steps:
-        for target in (output.target for output in step.work.outputs):
+        for output in step.work.outputs:
+            target = output.target
             key = str(target.resolve() if isinstance(target, Path) else target).casefold()
             try:
                 if isinstance(target, Path):
                     check_target(target, sources)
                     if any(Path(place) == target.resolve().parent or target.resolve().match(place) for place in places):
                         step.fault("error", f"The next run would read {target.name} as an input. Write it elsewhere.")
+                elif isinstance(target, Place):
+                    key = check_not_input(target, places, mode=output.mode)
+                    if any(key.startswith(f"{place}/") or fnmatchcase(key, place) for place in places):
+                        step.fault("error", f"The next run would read {target} as an input. Write it elsewhere.")
                 elif key in read:
                     step.fault("error", f"{target} is one of the inputs. Save under another name.")
             except WorkbenchError as error:
                 step.fault("error", str(error))
             if key in writers:
-                step.fault("error", f"{writers[key]} writes {Path(target).name} too. Give each its own name.")
+                step.fault("error", f"{writers[key]} writes {Path(str(target)).name} too. Give each its own name.")
             writers[key] = step.node.name
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
 
+from workbench.connections.registry import Place
 from workbench.core import specs
 from workbench.core.clock import Clock
 from workbench.core.errors import CancelledError, FlowError, UntrustedError, WorkbenchError, suggestion
@@ -63,7 +64,9 @@ def setting_for(workflow: Workflow, home: Home, config: str, parameters: Mapping
         Clock("UTC" if any(problem.field == "timezone" for problem in problems) else settings.timezone),
         home,
         values,
-        folder / Path(chosen.target.strip()).expanduser(),
+        place
+        if isinstance(place := home.connections.place(chosen.target), Place)
+        else folder / Path(chosen.target.strip()).expanduser(),
         chosen.schema.strip(),
         settings.violations_column.strip(),
         workflow=workflow.name,

@@ -12,8 +12,10 @@ from typing import Any, Protocol
 
 from pyroaring import FrozenBitMap
 
+from workbench.connections.registry import Connections, Place
 from workbench.core.clock import Clock
 from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, GivenTables, TableData, Tables
+from workbench.core.verification import VERIFYING, Checking, Verification
 from workbench.flows.changes import Changes, compared
 from workbench.flows.data import FLAGS, Data
 from workbench.rules.files import RuleSet
@@ -25,10 +27,13 @@ from workbench.sources.propose import settle
 from workbench.sources.query import run_query
 from workbench.sources.read import is_url
 from workbench.sources.table import Table
+from workbench.targets.delivery import Delivery, local_path
 
 
 class Home(Protocol):
     """As much of a workspace as steps need."""
+
+    connections: Connections
 
     def has(self, name: object) -> bool: ...
 
@@ -44,7 +49,11 @@ class Home(Protocol):
 
     def check_view(self, name: str, workflow: str) -> None: ...
 
-    def saving(self, saved: list[View], read: list[Table], setting: Setting) -> AbstractContextManager[None]:
+    def delivery(self, setting: Setting, *, for_views: bool) -> Delivery: ...
+
+    def saving(
+        self, saved: list[View], read: list[Table], setting: Setting, claim_id: str, completed: Callable[[], Any]
+    ) -> AbstractContextManager[None]:
         """The views are staged before the block, and published if it ends well."""
 
 
@@ -57,7 +66,7 @@ class Setting:
     clock: Clock
     home: Home
     parameters: Mapping[str, str] = field(default_factory=dict)
-    target: Path | None = None
+    target: Path | Place | None = None
     schema: str = ""
     """Where written files and saved views go instead, by the run's configuration."""
     flag_name: str = VIOLATIONS
@@ -67,17 +76,21 @@ class Setting:
     """Whether it only validates, on tables with no rows."""
     stored: bool = False
     """Whether the workspace's tables are taken as they are stored, without looking at their sources."""
+    damage: bool = False
+    """Whether it rehearses a failed verification."""
 
 
 @dataclass(frozen=True)
 class Output:
-    """A file or a view that is to be written, if the run succeeds."""
+    """A file, a place in a connection or a view that is to be written, if the run succeeds."""
 
-    target: Path | str
+    target: Path | Place | str
     data: Data
     with_reasons: bool = False
     exact: bool = False
     flags: bool = True
+    mode: str = "create"
+    checking: Checking = VERIFYING
 
 
 @dataclass(frozen=True)
@@ -88,6 +101,8 @@ class View:
     result: Result
     sql: Mapping[str, str]
     """Of each rule, on the columns that it was checked on."""
+    checking: Checking
+    facts: Verification
 
 
 class _Noted:
@@ -123,6 +138,8 @@ class Work:
     read: list[Table] = field(default_factory=list)
     """The files and workspace tables that it has read."""
     outputs: list[Output] = field(default_factory=list)
+    verifications: list[Verification] = field(default_factory=list)
+    """One for each output that the run has come to."""
 
     @property
     def input(self) -> Data:
@@ -135,6 +152,14 @@ class Work:
 
     def path(self, text: str) -> str:
         return text if is_url(text) else str(self.setting.folder / Path(text).expanduser())
+
+    def place(self, text: str, under: Path | Place | None = None) -> Path | Place | str:
+        """A path, a place in a connection, or a URL. What is in a folder's connection is given as its path."""
+        place = self.home.connections.place(text := text.strip())
+        if isinstance(place, str) and not is_url(place):
+            path = Path(text).expanduser()
+            place = path if path.is_absolute() else (under or self.setting.folder) / path
+        return (local_path(place) or place) if isinstance(place, Place) else place
 
     def table(self, name: str) -> Table:
         """One of the workspace's."""

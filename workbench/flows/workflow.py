@@ -27,7 +27,9 @@ class Configuration(Kind):
     """One way of running a workflow."""
 
     kind = "configuration"
-    target = Text(label="Folder for files", doc="Where files with relative paths are written.")
+    target = Text(
+        label="Folder for files", doc="Where files with relative paths are written: a folder, or one in a connection."
+    )
     schema = Text(label="Schema for views", doc="Views are saved there, under their own names.")
     engine = Choice({"duckdb": "on this machine"}, "duckdb", doc="What does the work.")
     parameters = Parameters(doc="Values in place of the workflow's own, as in {region: north}.")

@@ -11,6 +11,7 @@ from pyroaring import FrozenBitMap
 from workbench.core.jobs import checkpoint
 from workbench.core.table import EXPORT_SHEET, REASONS, ROW, RULE_IDS, VIOLATIONS, Note
 from workbench.core.types import TIMESTAMP_TZ
+from workbench.core.verification import Checking
 from workbench.core.words import counted, listing
 from workbench.reports import workbook_sheets
 from workbench.reports.export_record import Export, packed
@@ -32,11 +33,13 @@ _FLAGS = (VIOLATIONS, RULE_IDS, REASONS)
 _LISTED = {"Row": 9, "Column": 20, "Value": 24, "Rule": 9, "Category": 15, "Severity": 11, "Reason": 70}
 
 
-def write_report(result: Result, rows: FrozenBitMap, which: str, path: Path) -> list[Note]:
+def write_report(
+    result: Result, rows: FrozenBitMap, which: str, path: Path, checking: Checking | None = None
+) -> list[Note]:
     """`which` says in words what the rows are."""
     wanted = numbers(rows).astype(np.int64)
     table = result.table if len(rows) == result.table.rows else result.table.subset(wanted)
-    with workbook(path) as book:
+    with workbook(path, checking) as book:
         summary = workbook_sheets.summary_sheet(book)
         data = _Data(book, result, rows, table)
         done = 0

@@ -31,8 +31,9 @@ from workbench.rules.rule import Rule
 from workbench.sources.read import read
 from workbench.sources.table import Table
 from workbench.workspace.home import Workspace
+from workbench.workspace.names import plain_name
 from workbench.workspace.rulebook import said
-from workbench.workspace.scratch import hold, plain_name, scratch_workspace
+from workbench.workspace.scratch import hold, scratch_workspace
 
 _servers: dict[tuple[Path, str, str | None], tuple[subprocess.Popen[str], str]] = {}
 _lock = threading.Lock()

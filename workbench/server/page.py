@@ -1,11 +1,13 @@
 """The page that one visitor gets, under `workbench serve` and `panel serve` alike."""
 
 import ipaddress
+import logging
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import panel as pn
+from tornado.websocket import WebSocketClosedError
 
 from workbench.core.errors import WorkbenchError
 from workbench.ui.app import App
@@ -16,6 +18,10 @@ TURNED_AWAY = (
     "To share it, start panel serve with a login (--basic-auth or --oauth-provider)."
 )
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip")
+# A tab that is closed while something is on its way to it is no fault.
+logging.getLogger("asyncio").addFilter(
+    lambda record: not (record.exc_info and record.exc_info[0] is WebSocketClosedError)
+)
 
 
 def is_loopback(host: str | None) -> bool:

@@ -4,28 +4,32 @@ import glob
 import hashlib
 import os
 import re
-import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
-from uuid import uuid4
 from weakref import WeakKeyDictionary
 
+from workbench.connections.registry import Connections, Place, default_folder
 from workbench.core.errors import ReadError, suggestion
+from workbench.core.formats import (
+    DELTA_LOG,
+    JSON_SUFFIXES,
+    PARQUET_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    is_hidden,
+    is_table_file,
+    suffix_of,
+)
 from workbench.core.readings import Reading
 from workbench.core.storage import stamp_of
-from workbench.engines import duck
 from workbench.sources.folders import stacked
 from workbench.sources.options import ReadOptions
 from workbench.sources.propose import settle
 from workbench.sources.table import Table
 from workbench.sources.typed import read_frame, read_parquet
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".psv")
-JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-SUFFIXES = (*TEXT_SUFFIXES, *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet", ".pq")
 _OTHER_FORMATS = {
     b"%PDF": "a PDF",
     b"\x89PNG": "an image",
@@ -41,7 +45,7 @@ _read_otherwise: WeakKeyDictionary[Table, dict[str, Table]] = WeakKeyDictionary(
 
 
 def read(source: Any, **options: Any) -> Table:
-    """Reads a file, a folder or glob of like files, a URL, or a pandas, Polars or Arrow table.
+    """Reads a file, a folder or glob of like files, a URL, a place in a connection, or a pandas, Polars or Arrow table.
 
     The options are those of a `read:` block: `sheet`, `header_row`, `skip_footer`, `encoding`, `separator`,
     `date_format`, `decimal_mark`, `blanks`, and `columns`, which maps a name to its `type` and its own last three.
@@ -57,12 +61,14 @@ def read_with(source: Any, options: ReadOptions) -> Table:
 
 def read_cells(source: Any, options: ReadOptions) -> Table:
     """The first half of reading: the cells are there, but their text has no reading yet."""
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source := Connections(default_folder()).place(source), str | os.PathLike | Place):
         return read_frame(source)
-    location = locate(os.fspath(source))
+    location = str(source) if isinstance(source, Place) else locate(os.fspath(source))
     stamp = source_stamp(location)
     try:
-        table = _read_url(location, options) if is_url(location) else _read_files(location, options)
+        if is_url(location):
+            return _read_elsewhere(source if isinstance(source, Place) else location, options)
+        table = _read_files(location, options)
     except OSError as error:
         raise ReadError(f"Cannot read {error.filename or location}: {error.strerror or error}.") from None
     if source_stamp(location) != stamp:
@@ -82,7 +88,7 @@ def _again(table: Table, options: ReadOptions) -> Table:
         return known[key]
     if not table.origin.source:
         raise ReadError(f"{table.name} did not come from a file, so it has no sheet, header row or separator to set.")
-    return replace(read_with(table.origin.source, merged), name=table.name)
+    return replace(read_with(table.origin.place or table.origin.source, merged), name=table.name)
 
 
 def readings_of(table: Table) -> dict[str, Reading]:
@@ -94,7 +100,7 @@ def readings_of(table: Table) -> dict[str, Reading]:
 
 
 def is_url(location: str) -> bool:
-    return bool(re.match(r"[a-zA-Z][\w+]+://", location))
+    return bool(re.match(r"[a-zA-Z][\w+-]+://", location))
 
 
 def locate(source: str) -> str:
@@ -109,7 +115,9 @@ def locate(source: str) -> str:
 
 
 def table_name(location: str) -> str:
-    path = Path(unquote(urlsplit(location).path) if is_url(location) else location)
+    if is_url(location) and not location.startswith("http") and not is_table_file(location):
+        location = location.partition("://")[2].replace(".", "/")  # as in warehouse://sales.orders
+    path = Path(unquote(urlsplit(location).path) if location.startswith(("http://", "https://")) else location)
     stem = path.name.partition(".")[0]
     return re.sub(r"\W+", "_", stem if re.search(r"\w", stem) else path.parent.name).strip("_")[:60] or "table"
 
@@ -118,14 +126,13 @@ def _members(location: str) -> tuple[Path, list[Path]]:
     """The files of a folder or a pattern, and the folder that their names are given from."""
     path = Path(location)
     if path.is_dir():
-        found = [file for file in path.rglob("*") if _suffix(file) in SUFFIXES]
+        found = [file for file in path.rglob("*") if is_table_file(file) or file.name == DELTA_LOG]
     else:
         found = [Path(name) for name in glob.glob(location, recursive=True)]  # noqa: PTH207
         path = Path(os.path.commonpath([file.parent for file in found])) if found else path.parent
-    # Left out: hidden files, Excel's lock files and Spark's markers.
-    files = [
-        f for f in found if f.is_file() and not any(p.startswith((".", "~$", "_")) for p in f.relative_to(path).parts)
-    ]
+    if logs := [file for file in found if file.name == DELTA_LOG]:  # its data files include those that were deleted
+        return logs[0], sorted(file for file in logs[0].iterdir() if file.is_file())
+    files = [file for file in found if file.is_file() and not is_hidden(file.relative_to(path))]
     return path, sorted(
         files, key=lambda file: [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(file))]
     )
@@ -148,6 +155,10 @@ def _read_files(location: str, options: ReadOptions) -> Table:
     if path.is_file():
         return _read_file(path, options)
     folder, files = _members(location)
+    if folder.name == DELTA_LOG:
+        if folder.parent != path:
+            raise ReadError(f"{location} holds the Delta table {folder.parent}. Read that folder by itself.")
+        return _read_delta(path)
     if files:
         return stacked(path.name, ((file.relative_to(folder), _read_file(file, options)) for file in files))
     if path.is_dir():
@@ -158,16 +169,12 @@ def _read_files(location: str, options: ReadOptions) -> Table:
     raise ReadError(f"There is no file {location}.{suggestion(path.name, neighbours[:5000])}")
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
 def _read_file(path: Path, options: ReadOptions) -> Table:
     """By content first, since exports often carry the wrong ending."""
     with path.open("rb") as file:
         start = file.read(16)
-    suffix = _suffix(path)
-    if suffix in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
+    suffix = suffix_of(path)
+    if suffix in PARQUET_SUFFIXES or start.startswith(b"PAR1\x15"):
         return read_parquet(path)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) or suffix in set(WORKBOOK_SUFFIXES) - {".xls"}:
         from workbench.sources.workbooks import read_workbook
@@ -175,7 +182,8 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
         return read_workbook(path, options)
     for magic, what in _OTHER_FORMATS.items():
         if start.lstrip(b"\xef\xbb\xbf \r\n").lower().startswith(magic.lower()) or start.startswith(magic):
-            raise ReadError(f"{path.name} is {what}, not a table. Save it as CSV, Excel, JSON or Parquet.")
+            remedy = "Set up a connection to it." if what == "a database" else "Save it as CSV, Excel, JSON or Parquet."
+            raise ReadError(f"{path.name} is {what}, not a table. {remedy}")
     if suffix in JSON_SUFFIXES:
         from workbench.sources.json_files import read_json
 
@@ -185,28 +193,20 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
     return read_delimited(path, options)
 
 
-def _read_url(url: str, options: ReadOptions) -> Table:
-    from http.client import HTTPException
-    from urllib.request import urlopen
+def _read_elsewhere(source: Place | str, options: ReadOptions) -> Table:
+    from workbench.sources import connected
 
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https"):
-        raise ReadError(f"Cannot read {parts.scheme}:// addresses. Give a path, or an http or https URL.")
-    path = (
-        duck.scratch_folder() / uuid4().hex / (re.sub(r"[^\w.-]", "_", Path(parts.path).name).strip(".") or "download")
-    )
-    path.parent.mkdir()
-    try:
-        with urlopen(url, timeout=60) as reply, path.open("wb") as file:
-            shutil.copyfileobj(reply, file)
-            if reply.length:
-                raise OSError("the download ended early")
-    except (OSError, HTTPException, ValueError) as error:
-        # Without the query, which may hold a signature.
-        raise ReadError(
-            f"Cannot fetch {parts.hostname}{parts.path}: {getattr(error, 'reason', None) or type(error).__name__}."
-        ) from None
-    table = _read_file(path, options)
-    if getattr(table.storage, "path", None) != path:
-        shutil.rmtree(path.parent)
-    return table
+    read_files = partial(_read_files, options=options)
+    if isinstance(source, Place):
+        table = connected.read_place(source, read_files)
+        return table if "columns" in table.origin.found else replace(table, name=table_name(f"/{source.path}"))
+    with connected.download_folder() as (folder, keep_for):
+        keep_for(table := read_files(str(connected.download(source, folder))))
+    return replace(table, name=table_name(source), origin=replace(table.origin, source=source))
+
+
+def _read_delta(folder: Path) -> Table:
+    from workbench.connections.stores import Folder
+    from workbench.sources.connected import read_delta
+
+    return read_delta(Folder(name=folder.name), folder.as_posix())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -23,6 +23,8 @@ from workbench.sparksql.tree import Sql, clause, expr, listed, literal, plain_ca
 if TYPE_CHECKING:
     import pandas as pd
 
+    from workbench.connections.registry import Place
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -36,10 +38,13 @@ class Origin:
     """The sheet, header row, encoding and separator that were used, whether given or not."""
     inputs: tuple[str, ...] = ()
     """The sources of the tables that it was made from."""
+    place: Place | None = None
+    """Its source, if that is in a connection."""
 
     @property
     def sources(self) -> tuple[str, ...]:
-        return (self.source, *self.inputs) if self.source else self.inputs
+        own = (self.source, self.found.get("address", self.source)) if self.source else ()
+        return tuple(dict.fromkeys([*own, *self.inputs]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +63,11 @@ class Table(TableData):
 
     def __bool__(self) -> bool:
         return True  # a table with no rows is still a table
+
+    def declared(self, column: Column) -> dict[str, Any]:
+        """Its `column_type` and whether it is `nullable`, as its database has them or else as it is read."""
+        own = {"column_type": str(column.type).upper(), "nullable": True}
+        return dict(self.origin.found.get("columns", {}).get(column.name, own))
 
     def changed(self, **changes: Any) -> Table:
         return replace(self, version=uuid4().hex, **changes)
@@ -120,11 +130,11 @@ class Table(TableData):
         scan = Scan(self)
         return duck.fetch(scan.select([typed_text(scan, column) for column in self.columns])).rename_columns(self.names)
 
-    def to_arrow(self) -> pa.Table:
+    def to_arrow(self, *, as_text: Collection[str] = ()) -> pa.Table:
         """Unreadable cells are null, with their text in a last column DQ_Unreadable. Undecided columns stay text."""
         scan, names = Scan(self), self.names
-        columns = [typed_value(scan, column) for column in self.columns]
-        if spoilt := [column for column in self.columns if column.unreadable]:
+        columns = [(typed_text if column.name in as_text else typed_value)(scan, column) for column in self.columns]
+        if spoilt := [column for column in self.columns if column.unreadable and column.name not in as_text]:
             pairs = [expr(STRING, "to_json({}) || ':' || to_json({})", c.name, _junk(scan, c)) for c in spoilt]
             columns.append(expr(STRING, "'{{' || nullif(concat_ws(',', {}), '') || '}}'", listed(pairs)))
             names.append(UNREADABLE)

@@ -38,7 +38,9 @@ def read_parquet(path: Path) -> Table:
             # DuckDB would read very wide decimals as doubles, and durations as plain numbers.
             if any(_too_wide(field.type) or pa.types.is_duration(field.type) for field in schema):
                 return read_frame(stored.read(), path.name)
-        return _in_microseconds(_table(path.name, schema.names, ParquetFile(path, len(schema), stamp), rows), schema)
+        return _in_microseconds(
+            from_storage(path.name, schema.names, ParquetFile(path, len(schema), stamp), rows), schema
+        )
     except (pa.ArrowException, SqlError, OSError) as error:
         raise ReadError(f"{path.name} is damaged, or not a Parquet file ({error}).") from None
 
@@ -59,7 +61,7 @@ def read_frame(data: Any, name: str = "table") -> Table:
             mixed.add(n)
         if (plain := _plain_type(field.type)) != field.type:
             data = data.set_column(n, field.name, data[n].cast(plain))
-    return _in_microseconds(_table(name, data.column_names, InMemory.of(data), data.num_rows, mixed), data.schema)
+    return _in_microseconds(from_storage(name, data.column_names, InMemory.of(data), data.num_rows, mixed), data.schema)
 
 
 def _in_microseconds(table: Table, schema: pa.Schema) -> Table:
@@ -125,7 +127,7 @@ def _from_pandas(frame: Any, mixed: set[int]) -> pa.Table:
     return pa.Table.from_arrays(arrays, names)
 
 
-def _table(name: str, given: list[str], storage: Storage, rows: int, as_text: set[int] | None = None) -> Table:
+def from_storage(name: str, given: list[str], storage: Storage, rows: int, as_text: set[int] | None = None) -> Table:
     if not given:
         raise ReadError(f"{name} has no columns.")
     limits.too_many_columns(len(given), name)
@@ -160,7 +162,7 @@ def _with_unreadable(table: Table) -> Table:
         stored,
     )
     counts = dict(duck.fetch_rows(query))
-    if not counts.keys() <= set(table.names):
+    if not counts.keys() <= {column.name for column in table.columns if column.value_at is not None}:
         return table  # not ours, or its columns were renamed: it stays in view rather than being lost
     width, spoilt = len(table.columns), [column for column in table.columns if column.name in counts]
 

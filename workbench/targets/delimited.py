@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,15 +10,18 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.core.errors import UnverifiedError
+from workbench.core.jobs import checkpoint
+from workbench.core.storage import InMemory
 from workbench.core.table import Column, Note
 from workbench.core.types import STRING
+from workbench.core.verification import VERIFYING, Checking
 from workbench.core.words import counted
 from workbench.engines import duck, spool
 from workbench.sources.grid import numbers_of, text_column
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.readings import number_shape
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import FALSE, Sql, clause, expr, holds, listed, matches, when
+from workbench.sparksql.tree import FALSE, Sql, clause, expr, holds, listed, matches, source, when
 
 # An apostrophe before the sign is guarded too, so that taking the guard off again is never in doubt.
 FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
@@ -31,17 +33,24 @@ def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and re.match(FORMULA, text) else text
 
 
-def write_csv(pieces: Iterable[Table], path: Path, *, exact: bool = False) -> list[Note]:
+def write_csv(
+    pieces: Iterable[Table], path: Path, checking: Checking = VERIFYING, *, exact: bool = False
+) -> list[Note]:
     """Unless `exact`, it is for people: Excel knows it for UTF-8, and runs none of its text as a formula."""
     pieces = iter(pieces)
     first = next(pieces)
-    guarded = checksum = 0
+    guarded = rows = total = longest = 0
     with path.open("wb") as file:
         blocks = spool.ahead(_lines(piece, exact) for piece in chain([_header(first), first], pieces))
-        for data, count in chain([(b"" if exact else codecs.BOM_UTF8, 0)], blocks):
-            file.write(data)
-            checksum, guarded = zlib.crc32(data, checksum), guarded + count
-    if checksum != _checksum(path):
+        file.write(b"" if exact else codecs.BOM_UTF8)
+        for lines in blocks:
+            file.writelines(_bytes(lines[0]))
+            risks, hashes, lengths = map(numbers_of, lines.columns[1:])
+            guarded, rows, total = guarded + int(risks.sum()), rows + len(hashes), total + int(hashes.sum())
+            longest = max(longest, int(lengths.max(initial=0)))
+    checking.rehearse(path)
+    checkpoint("Verifying")
+    if checking.verify and _read_back(path, len(first.columns), longest, exact) != (rows, total % 2**64):
         raise UnverifiedError
     message = (
         f"Put an apostrophe before {counted(guarded, 'cell')} that a spreadsheet would run as a formula. "
@@ -55,10 +64,12 @@ def _header(table: Table) -> Table:
     return table.holding(data).changed(columns=tuple(Column(name, STRING, n) for n, name in enumerate(table.names)))
 
 
-def _lines(piece: Table, exact: bool) -> tuple[bytes, int]:
+def _lines(piece: Table, exact: bool) -> pa.Table:
+    """For each row: its line, how many of its cells are guarded, the hash of its cells, and the line's length."""
     # The cells go through one lambda, so that a wide table does not compile the patterns once for each column.
     scan, cell = Scan(piece), Sql("cell", type=STRING)
-    cells = scan.select([clause("[{}] AS cells", listed(typed_text(scan, column) for column in piece.columns))])
+    texts = [typed_text(scan, column) for column in piece.columns]
+    cells = scan.select([clause("[{}] AS cells, {} AS hashed", listed(texts), _hash(texts))])
     risky = FALSE if exact else holds("regexp_matches(cell, {}) AND NOT {}", FORMULA, matches(cell, _NUMBER))
     safe = when(risky, expr(STRING, "'''' || {}", cell), cell)
     # Other separators are quoted too, since a spreadsheet in another country may split at them.
@@ -68,8 +79,7 @@ def _lines(piece: Table, exact: bool) -> tuple[bytes, int]:
     risks = Sql("0") if exact else clause("CAST(len(list_filter(cells, lambda cell: {})) AS INT)", risky)
     # A row of blanks starts with "", which tells it from an empty line.
     ended = expr(STRING, "if(list_count(cells) = 0, {}, '') || {} || {}", '""', line, "\r\n")
-    data = duck.fetch(clause("SELECT {}, {} FROM ({})", ended, risks, cells))
-    return b"".join(_bytes(data[0])), int(numbers_of(data[1]).sum())
+    return duck.fetch(clause("SELECT {} AS line, {}, hashed, strlen(line) FROM ({})", ended, risks, cells))
 
 
 def _bytes(lines: pa.ChunkedArray) -> Iterator[pa.Buffer]:
@@ -79,9 +89,28 @@ def _bytes(lines: pa.ChunkedArray) -> Iterator[pa.Buffer]:
             yield chunk.buffers()[2][int(ends[chunk.offset]) : int(ends[chunk.offset + len(chunk)])]
 
 
-def _checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while data := file.read(8_000_000):
-            checksum = zlib.crc32(data, checksum)
-    return checksum
+def _hash(cells: Iterable[Sql]) -> Sql:
+    return clause("hash({})", listed(expr(STRING, "coalesce({}, '')", cell) for cell in cells))
+
+
+def _read_back(path: Path, width: int, longest: int, exact: bool) -> tuple[int, int]:
+    """The number of rows, and the sum of their hashes."""
+    from pyarrow import csv
+
+    names, rows, total = [f"c{n}" for n in range(width)], 0, 0
+    cells = [Sql(name, type=STRING) for name in names]
+    guard = "CASE WHEN NOT starts_with({0}, '''') THEN {0} WHEN regexp_matches({0}, {1}) THEN {0}[2:] ELSE {0} END"
+    hashed = _hash(cells if exact else (expr(STRING, guard, cell, FORMULA) for cell in cells))
+    options = (
+        csv.ReadOptions(column_names=names, block_size=min(max(2 * longest, 4_000_000), 2**31 - 1)),
+        csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    try:
+        with pa.OSFile(str(path)) as file, csv.open_csv(file, *options) as reader:
+            for piece in spool.ahead(duck.pieces_of(reader)):
+                found = duck.fetch(clause("SELECT {} FROM {}", hashed, source(InMemory.of(piece))))
+                rows, total = rows + piece.num_rows, total + int(numbers_of(found[0]).sum())
+    except pa.ArrowInvalid:
+        raise UnverifiedError("What was written cannot be read back.") from None
+    return rows, total % 2**64

@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import date, datetime, timedelta
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,18 @@ from openpyxl.worksheet.hyperlink import Hyperlink
 from workbench.core.errors import UnverifiedError
 from workbench.core.jobs import checkpoint
 from workbench.core.table import Note
+from workbench.core.verification import VERIFYING, Checking
 from workbench.core.words import counted, listing
 from workbench.sources.table import Table
-from workbench.targets.excel_cells import CELL_CHARACTERS, CUT, Cell, excel_cells, number_formats
+from workbench.targets.excel_cells import (
+    CELL_CHARACTERS,
+    CUT,
+    DAY_OF_1970,
+    MILLISECONDS_A_DAY,
+    Cell,
+    excel_cells,
+    number_formats,
+)
 
 SHEET_ROWS = 1_048_575
 """Below the header."""
@@ -56,7 +66,8 @@ class Sheet:
     def __init__(self, book: Book, title: str, widths: Sequence[float], at: int | None = None) -> None:
         self.raw, self.rows, self.title = book.raw.create_sheet(title, at), 0, title
         self._letters = [get_column_letter(n + 1) for n in range(len(widths))]
-        self._widths = widths
+        self._widths, self._is_summed, self.checksum = widths, book.is_summed, 0
+        book.sheets.append(self)
         self.raw._values_to_row = lambda cells, _: cells
         for letter, width in zip(self._letters, widths, strict=True):
             self.raw.column_dimensions[letter].width = width
@@ -69,6 +80,8 @@ class Sheet:
     ) -> None:
         """`styles` are from `Book.style`, and `notes` go by column."""
         self.rows += 1
+        if self._is_summed:
+            self.checksum += _row_hash(self.rows, values := list(values))
         self.raw.append(self._cells(values, styles or repeat(0), notes))
 
     def make_room(self, values: Sequence[Cell], least: float = 15) -> None:
@@ -107,8 +120,9 @@ def _comment(text: str) -> Comment:
 
 
 class Book:
-    def __init__(self) -> None:
-        self.raw = Workbook(write_only=True)
+    def __init__(self, *, is_summed: bool) -> None:
+        self.raw, self.is_summed = Workbook(write_only=True), is_summed
+        self.sheets: list[Sheet] = []
         self.notes: list[Note] = []
         self.lists: list[SheetList] = []
         self._styles: dict[object, int] = {}
@@ -195,8 +209,9 @@ class SheetList:
 
 
 @contextmanager
-def workbook(path: Path) -> Iterator[Book]:
-    book = Book()
+def workbook(path: Path, checking: Checking | None = None) -> Iterator[Book]:
+    """Its archive is always verified, and its cells if `checking` asks for that."""
+    book = Book(is_summed=bool(checking and checking.verify))
     try:
         yield book
         book.finish_lists()
@@ -209,9 +224,41 @@ def workbook(path: Path) -> Iterator[Book]:
             with suppress(Exception):
                 sheet._writer.cleanup()
         raise
-    with zipfile.ZipFile(path) as archive:
-        if archive.testzip():
-            raise UnverifiedError
+    (checking or VERIFYING).rehearse(path)
+    checkpoint("Verifying")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip() or (book.is_summed and not _reads_back(path, book.sheets)):
+                raise UnverifiedError
+    except zipfile.BadZipFile:
+        raise UnverifiedError("What was written cannot be read back.") from None
+
+
+def _reads_back(path: Path, sheets: list[Sheet]) -> bool:
+    from python_calamine import CalamineWorkbook
+
+    def summed(title: str) -> int:
+        rows = found.get_sheet_by_name(title).to_python(skip_empty_area=False)
+        return sum(_row_hash(number, row) for number, row in enumerate(rows, start=1))
+
+    with path.open("rb") as file:
+        found = CalamineWorkbook.from_filelike(file)
+        return all(summed(sheet.title) == sheet.checksum for sheet in sheets)
+
+
+def _row_hash(number: int, values: Iterable[Any]) -> int:
+    """Of cells as they were given or as they are read back. An empty row counts for nothing."""
+    cells = tuple(
+        (n, v if isinstance(v, str) else _number(v)) for n, v in enumerate(values) if v is not None and v != ""
+    )
+    return hash((number, cells)) if cells else 0
+
+
+def _number(value: Any) -> tuple[str]:
+    if isinstance(value, date):
+        moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+        value = round((moment - datetime(1970, 1, 1)) / timedelta(milliseconds=1)) / MILLISECONDS_A_DAY + DAY_OF_1970
+    return (f"{value:.15g}",)
 
 
 def widths_of(table: Table) -> list[float]:
@@ -241,13 +288,16 @@ def add_table(book: Book, title: str, pieces: Iterable[Table]) -> SheetList:
         checkpoint()
         listed = listed or SheetList(book, title, piece.names, widths_of(piece))
         styles = list(map(book.style, number_formats(piece)))
-        for values in zip(*map(listed.fitted, excel_cells(piece)), strict=True):
+        for values in zip(*map(listed.fitted, excel_cells(piece, exact_times=True)), strict=True):
             listed.append(values, styles)
     assert listed is not None
     return listed
 
 
-def write_workbook(pieces: Iterable[Table], path: Path) -> list[Note]:
-    with workbook(path) as book:
-        add_table(book, "Data", pieces)
+def write_workbook(pieces: Iterable[Table], path: Path, checking: Checking | None) -> list[Note]:
+    with workbook(path, checking) as book:
+        if (cut := add_table(book, "Data", pieces).cut) and checking and checking.verify:
+            raise UnverifiedError(
+                f"Excel holds {CELL_CHARACTERS:,} characters, so {counted(cut, 'cell')} would be cut."
+            )
     return book.notes

@@ -5,7 +5,7 @@ from workbench.core.types import BOOLEAN, DOUBLE, STRING, TIMESTAMP
 from workbench.engines import duck
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, clause, expr, holds, is_null, plain_cast, when
+from workbench.sparksql.tree import Sql, clause, expr, first_of, holds, is_null, literal, plain_cast, when
 
 Cell = str | float | bool | None
 """A date is its number of days, as in Excel."""
@@ -40,11 +40,16 @@ def _number_format(column: Column, too_long: bool = False, percent: bool = False
     return "0." + "0" * column.type.scale if 0 < column.type.scale <= 6 else "General"
 
 
-def excel_cells(piece: Table) -> list[list[Cell]]:
-    """Column by column. What Excel cannot hold exactly is text, as it was typed."""
+def excel_cells(piece: Table, *, exact_times: bool = False) -> list[list[Cell]]:
+    """Column by column. What Excel cannot hold exactly is text, as it was typed.
+
+    A time loses what is finer than milliseconds, unless `exact_times`.
+    """
     scan, selected = Scan(piece), []
     for column in piece.columns:
         real, text = _real(scan, column), typed_text(scan, column)
+        if real is not None and exact_times and column.label == "timestamp":
+            real = when(holds("nanosecond({}) % 1000000 = 0", scan.cell(column).sql), real)
         selected += [Sql("NULL"), text] if real is None else [real, when(is_null(real), text)]
     data, columns = duck.fetch(scan.select(selected)).columns, []
     for reals, texts in zip(data[::2], data[1::2], strict=True):
@@ -75,6 +80,17 @@ def _real(scan: Scan, column: Column) -> Sql | None:
         )
     digits = holds("strlen({0}) <= 15 OR length(trim(regexp_replace({0}, '[.-]', '', 'g'), '0')) <= 15", text)
     return when(holds("abs({}) < 1e15 AND {}", number, digits), number)
+
+
+def too_long(table: Table) -> dict[int, str]:
+    """The rows that have a cell which Excel would cut, each with that reason."""
+    scan = Scan(table)
+    texts = [column for column in table.columns if not (column.type.is_number or column.type.is_temporal)]
+    tests = (when(holds("length({}) > {}", typed_text(scan, c), CELL_CHARACTERS), literal(c.name)) for c in texts)
+    if (name := first_of(tests)) is None:
+        return {}
+    found = duck.fetch_rows(scan.select([scan.row, name], clause("WHERE {} IS NOT NULL", name)))
+    return {row: f"{name} is longer than the {CELL_CHARACTERS:,} characters that Excel holds" for row, name in found}
 
 
 def has_finer_times(table: Table, column: Column) -> bool:

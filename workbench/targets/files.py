@@ -6,6 +6,7 @@ from pathlib import Path
 from workbench.core.atomic import replacing
 from workbench.core.errors import WriteError
 from workbench.core.table import Note
+from workbench.core.verification import VERIFYING, Checking
 from workbench.core.words import listing
 from workbench.engines import spool
 from workbench.sources.table import Table
@@ -30,13 +31,15 @@ def save(pieces: Iterable[Table], path: Path, *, exact: bool = False) -> list[No
         return write(pieces, staged, path.suffix, exact=exact)
 
 
-def write(pieces: Iterable[Table], path: Path, suffix: str, *, exact: bool = False) -> list[Note]:
-    """Writes and verifies a file that is yet to get its name."""
+def write(
+    pieces: Iterable[Table], path: Path, suffix: str, checking: Checking | None = None, *, exact: bool = False
+) -> list[Note]:
+    """Writes and verifies a file that is yet to get its name. A workbook's cells are read back only if asked."""
     if suffix.lower() == ".csv":
-        return write_csv(pieces, path, exact=exact)
+        return write_csv(pieces, path, checking or VERIFYING, exact=exact)
     if suffix.lower() == ".xlsx":
         from workbench.targets.excel import write_workbook
 
-        return write_workbook(pieces, path)
-    spool.write_parquet((piece.to_arrow() for piece in pieces), path, for_others=True)
+        return write_workbook(pieces, path, checking)
+    spool.write_parquet((piece.to_arrow() for piece in pieces), path, checking or VERIFYING, for_others=True)
     return []

@@ -14,7 +14,7 @@ from workbench.core.words import counted
 from workbench.reports.nodes import button, el
 from workbench.rules.result import Result
 from workbench.sources.options import SEPARATORS, ReadOptions
-from workbench.sources.read import locate, read_with, table_name
+from workbench.sources.read import is_url, locate, read_with, table_name
 from workbench.sources.table import Table
 from workbench.ui import forms
 from workbench.ui.browsing import Browsing
@@ -138,7 +138,7 @@ class AddTable:
         self._dialog.complain(message)
         self._problem = message
         # The settings stay in reach if there is a file, since one of them may be the remedy.
-        self._preview.visible = Path(self._source).exists()
+        self._preview.visible = is_url(self._source) or Path(self._source).exists()
         self._grid.visible = False
         self._notes.draw()
 

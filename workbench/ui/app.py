@@ -1,6 +1,7 @@
 """The whole page: the list of tables, and the open one or a welcome."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -13,9 +14,11 @@ from panel_material_ui.template.base import Page
 from workbench.reports.nodes import Node, button, el
 from workbench.ui.add_table import AddTable
 from workbench.ui.components import Handler
+from workbench.ui.connections import ConnectionsPage
 from workbench.ui.corrections import review_workbook
 from workbench.ui.dialogs import Dialog
 from workbench.ui.markup import Markup, banner, icon
+from workbench.ui.pages import SidePage
 from workbench.ui.state import State
 from workbench.ui.status import Status
 from workbench.ui.table_page import FILLS, TablePage
@@ -26,6 +29,11 @@ from workbench.ui.workflows.page import WorkflowPage
 from workbench.ui.workflows.state import Editing
 from workbench.workspace.catalog import Entry
 from workbench.workspace.home import Workspace
+
+PAGES: dict[str, tuple[str, str, Callable[[Dialog], SidePage]]] = {
+    "connections": ("Connections", "connection", ConnectionsPage),
+}
+"""Each one's title, icon and maker."""
 
 
 class App(pn.viewable.Viewer):
@@ -38,8 +46,10 @@ class App(pn.viewable.Viewer):
         self._dialog = Dialog(state)
         self._transfers = Transfers(state.tasks, self._take_file)
         self.flows, self._flow_page = Editing(state), pn.Column(visible=False, **FILLS)
+        self._pages, self._page_area = dict[str, SidePage](), pn.Column(visible=False, **FILLS)
         handlers: dict[str, Handler] = {
             "workflow": self._open_workflow,
+            "page": self._open_page,
             "add": lambda: AddTable(self._dialog),
             "open": state.open,
             "samples": state.load_samples,
@@ -61,12 +71,13 @@ class App(pn.viewable.Viewer):
                 self._welcome,
                 TablePage(state, self._dialog, self._transfers).view,
                 self._flow_page,
+                self._page_area,
                 self._dialog.view,
                 self._transfers,
                 Status(state.tasks).__panel__(),
             ],
         )
-        state.param.watch(self._draw, ["entries", "entry", "loaded", "problem"])
+        state.param.watch(self._draw, ["entries", "entry", "loaded", "problem", "page"])
         state.param.watch(lambda event: event.new and self.flows.param.update(shown=False), "entry")
         state.param.watch(lambda e: soon(partial(self._open_workflow, e.new)) if e.new else None, "wanted_workflow")
         self.flows.param.watch(self._draw, ["shown", "listed", "workflow"])
@@ -80,27 +91,44 @@ class App(pn.viewable.Viewer):
 
     async def _start(self) -> None:
         location: Any = pn.state.location
-        wanted, flow = (str(location.query_params.get(key, "")) if location else "" for key in ("table", "workflow"))
+        keys = ("table", "workflow", "page")
+        wanted, flow, page = (str(location.query_params.get(key, "")) if location else "" for key in keys)
         if location and not self._framed:  # a frame's history is the notebook's
             location.search = ""  # the link's token need not stay in the address bar
 
             def remember(key: str, event: Any) -> None:
                 if event.new:
-                    location.search = "?" + urlencode({key: event.new.name})
+                    location.search = "?" + urlencode({key: getattr(event.new, "name", event.new)})
 
             self.state.param.watch(partial(remember, "table"), "entry")
+            self.state.param.watch(partial(remember, "page"), "page")
             self.flows.param.watch(partial(remember, "workflow"), "workflow")
         if flow:
             await self._open_workflow(flow)
-        await self.state.start(wanted, opening=not self.flows.shown)
+        elif page in PAGES:
+            await self._open_page(page)
+        await self.state.start(wanted, opening=not (self.flows.shown or self.state.page))
         await self.flows.refresh()
-        self.state.keep_looking(self.flows.refresh)
+        self.state.keep_looking(self.flows.refresh, self._refresh_page)
 
     async def _open_workflow(self, name: str = "") -> None:
         if not self._flow_page:  # so that the page starts without any of its widgets
             self._flow_page.append(WorkflowPage(self.flows, self._dialog).view)
         await self.flows.open(name)
-        self.state.wanted_workflow = ""
+        self.state.param.update(wanted_workflow="", page="")
+
+    async def _open_page(self, name: str) -> None:
+        if name not in self._pages:
+            self._pages[name] = PAGES[name][2](self._dialog)
+            self._page_area.append(self._pages[name].view)
+        await self.flows.flush() if self.flows.shown else None
+        self.state.page, self.flows.shown = name, False
+        await self.state.open("")
+        await self._refresh_page()
+
+    async def _refresh_page(self) -> None:
+        if self.state.page:
+            await self._pages[self.state.page].refresh()
 
     def _close(self, _: object) -> None:
         self.state.tasks.close()
@@ -129,8 +157,16 @@ class App(pn.viewable.Viewer):
             send={"action": "workflow"}, aria_label="All workflows", aria_current=str(flows.shown).lower(),
             style="margin-top:8px",
         )  # fmt: skip
-        self._tables.draw(add, to_flows, el("nav", schemas, aria_label="Tables"))
-        self._welcome.visible, self._flow_page.visible = state.entry is None and not flows.shown, flows.shown
+        to_pages = (
+            button(".table", icon(glyph), el("span.grow", title), send={"action": "page", "name": name},
+                   aria_current=str(name == state.page).lower())
+            for name, (title, glyph, _) in PAGES.items()
+        )  # fmt: skip
+        self._tables.draw(add, to_flows, to_pages, el("nav", schemas, aria_label="Tables"))
+        self._welcome.visible = state.entry is None and not (flows.shown or state.page)
+        self._flow_page.visible, self._page_area.visible = flows.shown, bool(state.page)
+        for name, page in self._pages.items():
+            page.view.visible = name == state.page
         problem = banner("error", state.problem) if state.problem else None
         self._welcome.draw([problem, _welcome(bool(state.entries))] if state.loaded and state.entry is None else None)
 
@@ -167,7 +203,11 @@ def _welcome(has_tables: bool) -> Node:
                 ".way",
                 el("h2", "Use your own data"),
                 el("p.soft", "Drop a CSV, Excel or Parquet file anywhere on this page. It stays on this machine."),
-                button(".plain", icon("upload"), "Add a file", send={"action": "add"}),
+                el(
+                    ".row",
+                    button(".plain", icon("upload"), "Add a file", send={"action": "add"}),
+                    button(".link", "Connect to a database", send={"action": "page", "name": "connections"}),
+                ),
             ),
         ),
     )

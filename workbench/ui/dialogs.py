@@ -41,9 +41,10 @@ class Dialog(pn.viewable.Viewer):
         confirm: str = "",
         action: Callable[[], Awaitable[None]] | None = None,
         also: Mapping[str, Callable[[], Awaitable[None]]] | None = None,
+        beside: Mapping[str, Callable[[], Awaitable[None]]] | None = None,
         wide: bool = False,
     ) -> None:
-        """The title is drawn as HTML, so it must never hold a user's text."""
+        """The buttons in `beside` leave it open. The title is drawn as HTML, so it must never hold a user's text."""
         self.on_file, self.problem = None, Markup(sizing_mode="stretch_width")
         buttons = pn.Row(
             pn.layout.HSpacer(),
@@ -55,9 +56,10 @@ class Dialog(pn.viewable.Viewer):
             ),
             sizing_mode="stretch_width",
         )
-        for label, other in (also or {}).items():
-            click = partial(self._confirm, other)
-            buttons.append(pmui.Button(label=label, variant="outlined", on_click=click, margin=(12, 8, 0, 0)))
+        for label, other in {**(also or {}), **(beside or {})}.items():
+            click = partial(self._confirm, other, closing=label in (also or {}))
+            variant = "outlined" if action or also else "contained"
+            buttons.append(pmui.Button(label=label, variant=variant, on_click=click, margin=(12, 8, 0, 0)))
         if action:
             buttons.append(pmui.Button(label=confirm, on_click=partial(self._confirm, action), margin=(12, 0, 0, 0)))
         pinned = {
@@ -83,7 +85,7 @@ class Dialog(pn.viewable.Viewer):
     def complain(self, message: str) -> None:
         self.problem.draw(el(".banners", banner("error", message)))
 
-    async def _confirm(self, action: Callable[[], Awaitable[None]], *_: object) -> None:
+    async def _confirm(self, action: Callable[[], Awaitable[None]], *_: object, closing: bool = True) -> None:
         if self._busy:
             return
         self._busy = True
@@ -92,7 +94,8 @@ class Dialog(pn.viewable.Viewer):
             self.problem.draw()
             with self.state.tasks.reporting(self.complain):
                 await action()
-                self.close()
+                if closing:
+                    self.close()
         finally:
             self._busy = False
 

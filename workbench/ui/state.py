@@ -37,6 +37,7 @@ class State(param.Parameterized):
     )
     stale = param.List(doc="Why what is stored may be out of date.")
     wanted_workflow = param.String(doc="Set to a workflow's name, it has the app open that.")
+    page = param.String(doc="The page that is shown in place of a table, such as connections.")
     checking = param.Boolean(False)
     problem = param.String(doc="Why the table could not be checked.")
 
@@ -64,6 +65,7 @@ class State(param.Parameterized):
 
     async def open(self, name: str, *, as_saved: bool = True) -> None:
         self._name, self._seen, self.clock = name, object(), Clock()
+        self.page = "" if name else self.page
         self.as_saved = as_saved and any(entry.view for entry in self.home.catalog.entries() if entry.name == name)
         await self.refresh()
 

@@ -9,12 +9,15 @@ from typing import Any
 import panel as pn
 import panel_material_ui as pmui
 
+from workbench.connections.registry import FILES
 from workbench.core.words import counted, listing, percent
 from workbench.reports.nodes import Node, button, el
 from workbench.rules.rule import Rule
+from workbench.sources.read import is_url
 from workbench.ui import dialogs
 from workbench.ui.add_table import AddTable
 from workbench.ui.components import Handler
+from workbench.ui.copies import Verify
 from workbench.ui.corrections import CorrectionList, review_typed
 from workbench.ui.downloads import Downloads
 from workbench.ui.filters import Filters
@@ -22,6 +25,7 @@ from workbench.ui.grid import Grid
 from workbench.ui.markup import Markup, banner, icon
 from workbench.ui.notes import table_notes
 from workbench.ui.overview import Overview
+from workbench.ui.pages import listed
 from workbench.ui.profile_tab import ProfileTab
 from workbench.ui.profiling import Profiling
 from workbench.ui.repair_list import offer_repairs
@@ -35,6 +39,7 @@ from workbench.workspace import profiles
 
 FILLS: dict[str, Any] = {"sizing_mode": "stretch_both", "styles": {"min-height": "0", "min-width": "0"}}
 _YAML, _DECLARE = "Download the rules as YAML", "Key and tags…"
+_VERIFY, _COLUMNS = "Compare with a copy…", "Columns in its database…"
 _CORRECTIONS, _READING, _REMOVE = "Corrections…", "How the file is read…", "Remove from the workspace…"
 
 
@@ -125,11 +130,11 @@ class TablePage(pn.viewable.Viewer):
         self.view.visible = entry is not None
         if entry is None:
             return
-        has_file = bool(entry.source or "upload" in entry.origin)
-        items = [
-            {"label": label}
-            for label in (_YAML, _DECLARE, *[_CORRECTIONS] * (not entry.view), *[_READING] * has_file, _REMOVE)
-        ]
+        in_database = "columns" in entry.origin["found"] and not entry.view
+        has_file = bool(entry.source or "upload" in entry.origin) and not in_database
+        offered = {_CORRECTIONS: not entry.view, _READING: has_file, _COLUMNS: in_database}
+        labels = (_YAML, _DECLARE, *filter(offered.get, offered), _VERIFY, _REMOVE)
+        items = [{"label": label} for label in labels]
         if items != self._menu.items:
             self._menu.items = items
         self._heading.draw(
@@ -166,7 +171,9 @@ class TablePage(pn.viewable.Viewer):
         size = f"{counted(entry.rows, 'row')} · {counted(len(entry.columns), 'column')} · "
         when = el("span", _ago(entry.stored_at), title=entry.stored_at)
         if not entry.view:
-            file = Path(entry.source).name or entry.origin.get("file_name")
+            file = (
+                entry.source if entry.connection != FILES else Path(entry.source).name or entry.origin.get("file_name")
+            )
             corrected = [
                 (" · ", button(".link", note["message"].partition(",")[0], send={"action": "corrections"}))
                 for note in entry.notes
@@ -190,6 +197,8 @@ class TablePage(pn.viewable.Viewer):
         if self._state.entry.view:
             yield button(".plain", icon("download"), "Rule CSV", send={"action": "rule_csv"})
             yield button(".plain", "Refresh", send={"action": "refresh"})
+        elif is_url(self._state.entry.source):  # which cannot be watched for changes, as a file is
+            yield button(".plain", "Read again", send={"action": "refresh"})
         yield button(".plain", icon("download"), "Export", send={"action": "export"})
         if not self._state.as_saved:
             yield button(".plain", icon("view"), "Save as view", send={"action": "save_view"})
@@ -216,6 +225,16 @@ class TablePage(pn.viewable.Viewer):
             AddTable(self._dialog, state.entry)
         elif item["label"] == _REMOVE:
             dialogs.remove_table(self._dialog)
+        elif item["label"] == _VERIFY:
+            Verify(self._dialog, state.entry.name, state.home.rulebook.read(state.entry.name).declared.key)
+        elif item["label"] == _COLUMNS:
+            found = state.entry.origin["found"]
+            rows = (
+                [name, c["column_type"], "yes" if c["nullable"] else "no", "key" * (name in found["key"])]
+                for name, c in found["columns"].items()
+            )
+            table = el(".listed", listed(("Column", "Type", "May be blank", ""), rows))
+            self._dialog.ask("Columns in its database", Markup(nodes=table, sizing_mode="stretch_width"))
         elif item["label"] == _DECLARE:
             declare(self._dialog)
         elif item["label"] == _CORRECTIONS:

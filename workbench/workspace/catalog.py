@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
 
+from workbench.connections.registry import FILES, Connections, Place
 from workbench.core import types
 from workbench.core.atomic import flush_to_disk, writing
 from workbench.core.errors import UnverifiedError, WorkspaceError, suggestion
@@ -22,6 +23,7 @@ from workbench.core.readings import Reading
 from workbench.core.storage import InMemory, ParquetFile, stamp_of
 from workbench.core.table import Column, Note
 from workbench.core.types import Type
+from workbench.core.verification import VERIFYING, Checking
 from workbench.engines import duck, spool
 from workbench.sources.options import ReadOptions
 from workbench.sources.table import Origin, Table
@@ -47,7 +49,7 @@ class Entry:
     notes: list[dict[str, Any]]
     line_at: int | None
     origin: dict[str, Any]
-    connection: str = "files"
+    connection: str = FILES
     view: dict[str, Any] = field(default_factory=dict)
     """The definition and the result, for a materialized view."""
 
@@ -68,6 +70,7 @@ class Entry:
 class Catalog:
     def __init__(self, store: Store) -> None:
         self.store, self.folder = store, store.folder / "Tables"
+        self.connections = Connections(store.folder)
 
     def entries(self) -> list[Entry]:
         return [Entry(**json.loads(entry)) for (entry,) in self.store.rows("SELECT entry FROM tables ORDER BY key")]
@@ -112,6 +115,7 @@ class Catalog:
                 ReadOptions.of(origin["options"]),
                 origin["found"],
                 tuple(origin["inputs"]),
+                place if isinstance(place := self.connections.place(origin["source"]), Place) else None,
             ),
             entry.line_at,
         )
@@ -119,15 +123,14 @@ class Catalog:
     @contextmanager
     def new_file(self, suffix: str) -> Iterator[Path]:
         """A place for a version's data, which is removed unless the block publishes it."""
-        path = self.folder / f"{uuid4().hex}.dq{suffix}"
-        try:
-            with writing(self.folder):
-                self.folder.mkdir(exist_ok=True)
+        with self.store.claim() as claim, writing(self.folder):
+            self.folder.mkdir(exist_ok=True)
+            path = self.folder / f"{claim.id}.dq{suffix}"
+            try:
                 yield path
-        except BaseException:
-            if not self.store.rows("SELECT 1 FROM files WHERE name = ?", path.name):
-                path.unlink(missing_ok=True)
-            raise
+            finally:
+                if path.exists() and not self.store.rows("SELECT 1 FROM files WHERE name = ?", path.name):
+                    path.unlink()
 
     def publish(self, transaction: Transaction, entry: Entry) -> None:
         key, text = entry.name.lower(), json.dumps(asdict(entry))
@@ -163,7 +166,7 @@ def write_table(table: Table, path: Path) -> Table:
     return write_pieces(table.pieces("Storing"), path)
 
 
-def write_pieces(pieces: Iterable[Table], path: Path) -> Table:
+def write_pieces(pieces: Iterable[Table], path: Path, checking: Checking = VERIFYING) -> Table:
     last: list[Table] = []
 
     def stored() -> Iterator[Any]:
@@ -172,7 +175,7 @@ def write_pieces(pieces: Iterable[Table], path: Path) -> Table:
             last[:] = [piece]
             yield piece.storage.data.drop_columns("r")
 
-    storage, rows = spool.write_parquet(stored(), path)
+    storage, rows = spool.write_parquet(stored(), path, checking)
     flush_to_disk(path)
     return replace(last[0], storage=storage, rows=rows)
 
@@ -198,6 +201,7 @@ def entry_for(name: str, table: Table, **more: Any) -> Entry:
             "found": origin.found,
             "inputs": origin.inputs,
         },
+        origin.place.name if origin.place else FILES,
     )
     return replace(entry, **more)
 

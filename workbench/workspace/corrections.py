@@ -207,4 +207,4 @@ def with_corrections(entry: Entry, as_read: Table, known: Sequence[Batch], path:
             )
         )
     corrected = entry_for(entry.name, replace(table, notes=(*table.notes, *notes)))
-    return replace(corrected, origin=entry.origin | {"as_read": asdict(entry)})
+    return replace(corrected, connection=entry.connection, origin=entry.origin | {"as_read": asdict(entry)})

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from workbench.connections.registry import default_folder
 from workbench.core.clock import Clock
 from workbench.core.errors import ConflictError, RuleError, WorkspaceError
 from workbench.core.kinds import Texts
@@ -27,7 +28,7 @@ from workbench.workspace import changes, corrections, importing, profiles, views
 from workbench.workspace.catalog import Catalog, Entry
 from workbench.workspace.names import checked_table_name, checked_workflow_name, system_user
 from workbench.workspace.rulebook import Rulebook, said
-from workbench.workspace.store import FILE, Store
+from workbench.workspace.store import Store
 
 if TYPE_CHECKING:
     from workbench.flows.repairs import Repair
@@ -35,24 +36,21 @@ if TYPE_CHECKING:
     from workbench.profiling.suggestions import Suggestions
     from workbench.server.notebook import NotebookApp
     from workbench.sources.edits import Change
+    from workbench.workspace.connections import WorkspaceConnections
     from workbench.workspace.corrections import Correction
     from workbench.workspace.review import Review
     from workbench.workspace.workflows import Workflows
 
 
-def default_folder() -> Path:
-    return Path(os.environ.get("WORKBENCH_HOME") or "workbench-home")
-
-
-def is_workspace(folder: Path) -> bool:
-    return (folder.expanduser() / FILE).is_file()
+def folder_of(place: Workspace | str | os.PathLike[str] | None) -> Path:
+    return place.folder if isinstance(place, Workspace) else Path(place or default_folder()).expanduser().resolve()
 
 
 class Workspace:
     """A folder of tables, their rules and saved views. It is made if it is not there."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None, *, user: str = "") -> None:
-        self.folder = Path(folder or default_folder()).expanduser().resolve()
+        self.folder = folder_of(folder)
         self.user = user or system_user()
         self.catalog = Catalog(Store(self.folder))
         self.rulebook = Rulebook(self.catalog, self.user)
@@ -66,6 +64,13 @@ class Workspace:
         from workbench.workspace.workflows import Workflows
 
         return Workflows(self)
+
+    @cached_property
+    def connections(self) -> WorkspaceConnections:
+        """Its folders, object stores and databases."""
+        from workbench.workspace.connections import WorkspaceConnections
+
+        return WorkspaceConnections(self)
 
     def tables(self) -> list[str]:
         """The names of its tables and views."""
@@ -84,17 +89,24 @@ class Workspace:
         last = self.catalog.find(name := checked_table_name(name))
         if isinstance(source, Table):  # read already, with settings of its own
             return self.keep(read(source, **options), name)
-        return importing.bring(
-            self.catalog, name, source, importing.saved_options(last).updated(ReadOptions.of(options))
-        )
+        settings = importing.saved_options(last).updated(ReadOptions.of(options))
+        return self._with_key(importing.bring(self.catalog, name, source, settings), is_new=last is None)
+
+    def _with_key(self, table: Table, *, is_new: bool) -> Table:
+        """A database's primary key becomes a new table's key."""
+        if is_new and (key := table.origin.found.get("key")) and not self.rulebook.read(table.name).declared.key:
+            self.declare(table.name, key=key)
+        return table
 
     def preview(self, source: Any, name: str, options: ReadOptions) -> Table:
         """What importing under this name would store, with exactly these settings. `keep` then stores it."""
-        return importing.settled(self.catalog, read_cells(source, options), options, self.catalog.find(name))
+        cells = read_cells(self.catalog.connections.place(source), options)
+        return importing.settled(self.catalog, cells, options, self.catalog.find(name))
 
     def keep(self, table: Table, name: str, upload: Path | None = None) -> Table:
         """Stores a table as it was read. If that was from a temporary file, `upload`, a copy of the file is kept."""
-        return importing.store(self.catalog, checked_table_name(name), table, upload=upload)
+        is_new = not self.catalog.find(name := checked_table_name(name))
+        return self._with_key(importing.store(self.catalog, name, table, upload=upload), is_new=is_new)
 
     def set_reading(self, name: str, **options: Any) -> Table:
         """Changes how a table is read, now and from now on. It takes the options of `wb.read`."""
@@ -192,7 +204,7 @@ class Workspace:
             given = dataclasses.replace(given, declared=self.rulebook.read(name).declared)
 
         def resolved(data: Any, options: ReadOptions) -> Table:
-            return read_with(opened(data) if self.has(data) else data, options)
+            return read_with(opened(data) if self.has(data) else self.catalog.connections.place(data), options)
 
         checked = resolved(table, given.read)
         named = {key: resolved(data, ReadOptions()) for key, data in (tables or {}).items()}
@@ -316,7 +328,7 @@ class Workspace:
         def opened(given: views.Input) -> Table:
             place, options = views.reopened(given)
             if "table" not in given:
-                return read_with(place, options)
+                return read_with(self.catalog.connections.place(place), options)
             if not self.has(place):
                 raise WorkspaceError(
                     f"{entry.name} cannot be refreshed, since {place} has been removed. Import it again."

@@ -1,15 +1,18 @@
 """Brings data into the workspace, and keeps it in step with its source."""
 
+import filecmp
+import json
 import re
 import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from workbench.connections.registry import FILES, Place
 from workbench.core.atomic import flush_to_disk
 from workbench.core.errors import ConflictError, ReadError, WorkspaceError
 from workbench.core.storage import ParquetFile
@@ -39,8 +42,20 @@ def settled(catalog: Catalog, cells: Table, options: ReadOptions, last: Entry | 
 
 def bring(catalog: Catalog, name: str, source: Any, options: ReadOptions, *, over: Entry | None = None) -> Table:
     """Reads a source and publishes it. Its cells are stored while their readings are worked out."""
+    source = catalog.connections.place(source)
+    check_connection(catalog.find(name), source.name if isinstance(source, Place) else FILES)
     cells = read_cells(source, options)
     return store(catalog, name, cells, over=over, finish=partial(settled, catalog, cells, options, catalog.find(name)))
+
+
+def check_connection(current: Entry | None, connection: str) -> None:
+    if current and current.view:
+        raise WorkspaceError(f"{current.name} is a materialized view. Import under another name, or remove it.")
+    if current and current.connection != connection:
+        raise WorkspaceError(
+            f"{current.name} is a table of the connection {current.connection}, so {connection} cannot take its name. "
+            "Import it under another name, or remove that one first."
+        )
 
 
 def _layout_notes(before: Table, now: Table) -> list[Note]:
@@ -106,11 +121,13 @@ def store(
             entry.origin.update(source="", stamp="", upload=over.origin["upload"], file_name=over.origin["file_name"])
         known = corrections.batches(catalog, name)
         wanted = list(({old.number: old for old in known} | ({batch.number: batch} if batch else {})).values())
-        entry = corrections.with_corrections(entry, table, wanted, corrected)
+        if over and not in_place and is_url(entry.source) and _is_unchanged(catalog, entry, over.as_read):
+            entry = replace(over, stored_at=entry.stored_at, origin=over.origin | {"stamp": entry.origin["stamp"]})
+        else:
+            entry = corrections.with_corrections(entry, table, wanted, corrected)
         with catalog.store.transaction() as transaction:
             current = catalog.find(name, transaction)
-            if current and current.view:
-                raise WorkspaceError(f"{current.name} is a materialized view. Import under another name, or remove it.")
+            check_connection(current, entry.connection)
             replaced = over and (current is None or current.version != over.version)
             if replaced or corrections.batches(catalog, name) != known:
                 raise ConflictError(f"Somebody else has changed {name} meanwhile, so nothing was saved. Try again.")
@@ -122,8 +139,18 @@ def store(
     return catalog.table(entry)
 
 
+def _is_unchanged(catalog: Catalog, new: Entry, old: Entry) -> bool:
+    """A source that is read again for want of a stamp keeps its version, so that its views do not go stale."""
+    facts = [
+        json.dumps([entry["columns"], entry["origin"]["options"], entry["origin"]["found"]])
+        for entry in map(asdict, (new, old))
+    ]
+    files = catalog.folder / new.file, catalog.folder / old.file
+    return facts[0] == facts[1] and files[1].exists() and filecmp.cmp(*files, shallow=False)
+
+
 def source_has_changed(entry: Entry) -> bool:
-    """False for a URL, which cannot be asked without fetching it."""
+    """False for a URL or a connection, which would have to be asked."""
     return bool(entry.source) and not is_url(entry.source) and source_stamp(entry.source) != entry.origin["stamp"]
 
 
@@ -131,6 +158,13 @@ def current(catalog: Catalog, name: str) -> Table:
     """The table as its source is now."""
     entry = catalog.entry(name)
     if not (source_has_changed(entry) or is_url(entry.source)):
+        return catalog.table(entry)
+    place = catalog.connections.place(entry.source)
+    if (
+        isinstance(place, Place)
+        and entry.origin["stamp"]
+        and place.connection.stamp(place.path) == entry.origin["stamp"]
+    ):
         return catalog.table(entry)
     if not is_url(entry.source) and not source_stamp(entry.source):
         raise ReadError(

@@ -30,6 +30,10 @@ def checked_workflow_name(name: str) -> str:
     return name
 
 
+def plain_name(name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", name).strip("_-")[:80] or "table"
+
+
 def system_user() -> str:
     try:
         return getpass.getuser()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from workbench.connections.registry import Connections, default_folder
 from workbench.core.clock import Clock
 from workbench.core.errors import WorkbenchError, WorkspaceError
 from workbench.core.table import Tables
@@ -26,9 +27,11 @@ from workbench.flows.workflow import Workflow, load_workflow
 from workbench.rules.files import RuleSet
 from workbench.rules.result import Result
 from workbench.sources.table import Table
+from workbench.targets.delivery import Delivery
 from workbench.workspace import runs, views
-from workbench.workspace.home import Workspace, WorkspaceTables, default_folder, is_workspace
+from workbench.workspace.home import Workspace, WorkspaceTables, folder_of
 from workbench.workspace.names import checked_table_name, checked_workflow_name
+from workbench.workspace.store import LOGS, is_workspace
 
 Place = Workspace | str | os.PathLike[str] | None
 Values = Mapping[str, object] | None
@@ -42,6 +45,8 @@ class _Home:
         self.again: dict[str, Any] = {}
         """How to run the workflow again, for a view's refresh."""
         self._rules_read: dict[str, str] = {}
+        self.record: runs.Record | None = None
+        self.connections = Connections(folder_of(place))
 
     @property
     def exists(self) -> bool:
@@ -81,8 +86,18 @@ class _Home:
         checked_workflow_name(workflow)
         views.check_owner(self.workspace.catalog.find(name) if self.exists else None, workflow)
 
+    def delivery(self, setting: Setting, *, for_views: bool) -> Delivery:
+        if for_views or self.exists:
+            return Delivery(self._made().catalog.store.claims, self._made().folder / LOGS)
+        return Delivery(None, setting.folder)
+
     @contextmanager
-    def saving(self, saved: list[View], read: list[Table], setting: Setting) -> Iterator[None]:
+    def saving(
+        self, saved: list[View], read: list[Table], setting: Setting, claim_id: str, completed: Callable[[], Run]
+    ) -> Iterator[None]:
+        if not self.exists:
+            yield
+            return
         home = self._made()
         with ExitStack() as stack:
             flow = self.again | {"rules": self._rules_read}
@@ -93,6 +108,9 @@ class _Home:
             with home.catalog.store.transaction() as transaction:
                 for publish in staged:
                     publish(transaction)
+                transaction.execute("INSERT INTO published VALUES (?)", [claim_id])
+                if self.record:
+                    self.record(completed(), transaction)
                 yield
 
 
@@ -145,7 +163,13 @@ def repairs(home: Workspace, table: str, rule_id: str) -> list[Repair]:
 
 
 def run(
-    workflow: Any, config: str = "", parameters: Values = None, *, workspace: Place = None, trust: bool = False
+    workflow: Any,
+    config: str = "",
+    parameters: Values = None,
+    *,
+    workspace: Place = None,
+    trust: bool = False,
+    damage_staged_copy: bool = False,
 ) -> Run:
     """Runs a workflow. If the run fails it writes nothing, and raises `wb.RunError`. `trust` lets its Python run."""
     opened, setting, home = _opened(workflow, workspace, config, parameters)
@@ -157,8 +181,10 @@ def run(
     setting = replace(setting, trusts=lambda code: True) if trust else setting
     started = Run(opened.name, config.strip(), setting.clock.now.isoformat(timespec="seconds"))
     recorded = home.exists and key
-    with runs.recording(home.workspace.catalog.store, key, started) if recorded else nullcontext([started]) as outcome:
-        outcome.append(runner.execute(opened, setting, started))
-    if outcome[-1].status == FAILED:
-        raise RunError(outcome[-1])
-    return outcome[-1]
+    with runs.recording(home.workspace.catalog.store, key, started) if recorded else nullcontext() as home.record:
+        ended = runner.execute(opened, replace(setting, damage=damage_staged_copy), started)
+        if home.record:
+            home.record(ended, None)
+    if ended.status == FAILED:
+        raise RunError(ended)
+    return ended

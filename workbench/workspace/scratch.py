@@ -1,6 +1,5 @@
 """A workspace for a table that has none, such as a notebook's data frame. It goes when Python ends."""
 
-import re
 import shutil
 import tempfile
 import weakref
@@ -10,6 +9,7 @@ from typing import Any
 from workbench.engines.duck import scratch_folder
 from workbench.sources.read import read
 from workbench.workspace.home import Workspace
+from workbench.workspace.names import plain_name
 
 SCHEMA = "data"
 
@@ -18,10 +18,6 @@ def scratch_workspace() -> Workspace:
     home = Workspace(tempfile.mkdtemp(dir=scratch_folder()))
     weakref.finalize(home, shutil.rmtree, home.folder, ignore_errors=True)
     return home
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[^\w-]+", "_", name).strip("_-")[:80] or "table"
 
 
 def hold(home: Workspace, data: Any, name: str, tables: Mapping[str, Any] | None = None) -> str:

@@ -7,10 +7,11 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from workbench.core.atomic import flush_to_disk, staging_path, writing
-from workbench.core.errors import WorkspaceError
+from workbench.core.atomic import PARTIAL, flush_to_disk, left_claims, new_claim, recover, staging_path, writing
+from workbench.core.claims import Claim, is_held
+from workbench.core.errors import WorkbenchError, WorkspaceError
 
-FILE = "catalog.sqlite"
+FILE, CLAIMS, LOGS = "catalog.sqlite", "Staging", "Logs"
 KEPT_SECONDS = 24 * 3600
 """How long a replaced version stays, for whoever is still reading it."""
 # What each format adds to the one before.
@@ -34,8 +35,17 @@ _FORMATS = (
         "CREATE INDEX runs_by_workflow ON runs (workflow)",
         "CREATE TABLE trusted (digest TEXT PRIMARY KEY)",
     ),
+    (
+        "ALTER TABLE runs DROP COLUMN alive",
+        "ALTER TABLE runs ADD COLUMN claim TEXT NOT NULL DEFAULT ''",
+        "CREATE TABLE published (claim TEXT PRIMARY KEY)",
+    ),
 )
 FORMAT = len(_FORMATS)
+
+
+def is_workspace(folder: Path) -> bool:
+    return (folder.expanduser() / FILE).is_file()
 
 
 class Transaction:
@@ -47,7 +57,7 @@ class Transaction:
 
     def staging(self, target: Path) -> Path:
         """A path to write, which will take the target's place."""
-        staged = staging_path(self._folder / "Staging" / target.name)
+        staged = staging_path(self._folder / CLAIMS / target.name)
         for folder in (staged.parent, target.parent):
             folder.mkdir(parents=True, exist_ok=True)
         if target.is_dir():
@@ -69,12 +79,13 @@ class Transaction:
         """These are now the files under Tables/ that the table needs. Its others are released."""
         self.execute("UPDATE files SET key = NULL, released = ? WHERE key = ?", [time.time(), key])
         for name in names:
+            (self._folder / "Tables" / name).stat()  # so that a version whose file has gone is never published
             self.execute("INSERT OR REPLACE INTO files VALUES (?, ?, NULL)", [name, key])
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.claims = folder, folder / CLAIMS
         with writing(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._connection() as database:
@@ -82,6 +93,16 @@ class Store:
                 raise WorkspaceError(f"{folder} was made by a newer workbench (format {found}). Upgrade to open it.")
             if found < FORMAT:
                 self._upgrade(database)
+        if any(left_claims(self.claims)) or any(self.claims.glob(f".*{PARTIAL}")):
+            # Whoever has the lock just now will tidy up instead.
+            with suppress(WorkbenchError, OSError), self._connection(wait=0) as database:
+                self._finish(database)
+
+    def claim(self) -> Claim:
+        return new_claim(self.claims)
+
+    def is_held(self, claim_id: str) -> bool:
+        return is_held(self.claims, claim_id)
 
     def _upgrade(self, database: sqlite3.Connection) -> None:
         # Turning WAL on does not wait for other processes, and any one of them doing it is enough.
@@ -94,9 +115,9 @@ class Store:
         database.execute("COMMIT")
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
+    def _connection(self, wait: float = 60) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self.folder / FILE, timeout=60, isolation_level=None)) as database:
+            with closing(sqlite3.connect(self.folder / FILE, timeout=wait, isolation_level=None)) as database:
                 yield database
         except sqlite3.Error as error:
             raise WorkspaceError(f"Cannot use the workspace {self.folder}: {error}.") from None
@@ -126,7 +147,8 @@ class Store:
                 for staged in transaction.staged:
                     staged.unlink(missing_ok=True)
                 raise
-            self._finish(database)
+            with suppress(sqlite3.Error, OSError):  # it is committed, and the next to come will finish it
+                self._finish(database)
 
     def _finish(self, database: sqlite3.Connection) -> None:
         database.execute("BEGIN IMMEDIATE")
@@ -151,7 +173,12 @@ class Store:
         needed = {
             Path(name).name for (name,) in database.execute("SELECT name FROM files UNION SELECT staged FROM moves")
         }
-        for file in (*self.folder.glob("Tables/*.dq.*"), *self.folder.glob("Staging/.*.partial")):
+        for file in (*self.folder.glob("Tables/*.dq.*"), *self.claims.glob(f".*{PARTIAL}")):
             with suppress(OSError):
-                if file.name not in needed and file.stat().st_mtime < long_ago:
+                if file.name not in needed and not self.is_held(file.name.partition(".")[0]):
                     file.unlink()
+        published = {claim_id for (claim_id,) in database.execute("SELECT claim FROM published")}
+        recover(self.claims, published.__contains__)
+        for claim_id in published:
+            if not any(self.claims.glob(f"*{claim_id}")):
+                database.execute("DELETE FROM published WHERE claim = ?", [claim_id])

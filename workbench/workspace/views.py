@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from workbench.core.atomic import flush_to_disk
 from workbench.core.clock import Clock
 from workbench.core.errors import UnverifiedError, WorkspaceError
 from workbench.core.storage import ParquetFile
+from workbench.core.verification import verifying
 from workbench.core.words import listing
 from workbench.rules.files import RuleSet, load_rules
 from workbench.rules.outcome import Outcome
@@ -64,7 +65,7 @@ def save(rulebook: Rulebook, result: Result, name: str, workflow: str, owner: st
         _check_place(catalog, current, name, base, others, replacing)
 
     check(catalog.find(name))
-    staging = _staged(catalog, name, result, result.pieces(), made, sql, owner, check)
+    staging = _staged(catalog, name, result, partial(write_pieces, result.pieces()), made, sql, owner, check)
     with staging as publish, catalog.store.transaction() as transaction:
         return publish(transaction)
 
@@ -82,7 +83,13 @@ def staged_by_flow(
         check_owner(current, workflow)
         _check_place(catalog, current, view.name, base, others, True)
 
-    return _staged(catalog, view.name, view.result, view.table.pieces("Saving"), made, view.sql, rulebook.user, check)
+    def write(path: Path) -> Table:
+        with verifying(view.facts, view.checking) as facts:
+            stored = write_pieces(view.table.pieces("Saving"), path, view.checking)
+        facts.written, facts.data_written = stored.rows, path.stat().st_size
+        return stored
+
+    return _staged(catalog, view.name, view.result, write, made, view.sql, rulebook.user, check)
 
 
 @contextmanager
@@ -90,7 +97,7 @@ def _staged(
     catalog: Catalog,
     name: str,
     result: Result,
-    pieces: Iterable[Table],
+    write: Callable[[Path], Table],
     made: dict[str, Any],
     sql: Mapping[str, str],
     owner: str,
@@ -119,7 +126,7 @@ def _staged(
 
     with catalog.new_file(".parquet") as path, catalog.new_file(".flags") as flags_path:
         notes = [note for note in result.notes if note.message != NO_RULES]
-        stored, view["flags"] = replace(write_pieces(pieces, path), notes=tuple(notes)), flags_path.name
+        stored, view["flags"] = replace(write(path), notes=tuple(notes)), flags_path.name
         if stored.rows != result.table.rows:
             raise UnverifiedError
         _write_flags(flags_path, [outcome.failing for outcome in result.outcomes])

@@ -1,12 +1,15 @@
 """The step that a workflow starts from."""
 
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from workbench.connections.databases import Database
+from workbench.connections.registry import Place
 from workbench.core import specs
 from workbench.core.errors import FlowError, ReadError, suggestion
 from workbench.core.kinds import Nested, Problem, TableName, Text
@@ -15,12 +18,15 @@ from workbench.flows.data import Data
 from workbench.flows.step import Step
 from workbench.flows.work import Work
 from workbench.rules.check import run_rules
+from workbench.sources.connected import read_table
 from workbench.sources.options import ReadOptions
+from workbench.sources.propose import settle
 from workbench.sources.read import is_url, read, read_with, source_files, source_stamp
 from workbench.sources.table import Table
 
 HEAD_BYTES = 2_000_000
 """A validation takes the columns of a longer text file from this much of its start."""
+PREVIEW_SECONDS = 300
 
 
 class ReadSettings(Nested):
@@ -37,11 +43,13 @@ class UnknownColumnsError(FlowError):
 
 
 class Source(Step):
-    """Rows from a file, from a table of the workspace, or those that one of a table's rules finds."""
+    """Rows from a file, a connection or a table of the workspace, or those that one of a table's rules finds."""
 
     kind, title, family = "source", "Source", "Read and write"
     example = "path: sample_data/orders.csv"
-    path = Text(doc="A file, a folder, a pattern or a URL. It is relative to the workflow's file.")
+    path = Text(
+        doc="A file, a folder, a pattern or a URL, relative to the workflow's file; or as in warehouse://sales.orders."
+    )
     table = TableName(label="Or a table", doc="A table of the workspace, as its source is now.")
     rule = Text(label="Only the failures of the rule", doc="The ID of one of that table's rules, such as a query.")
     read = ReadSettings(label="How it is read", doc="As in a rules file: {date_format: dd/MM/yyyy}.")
@@ -61,12 +69,9 @@ class Source(Step):
             table = read_with(work.table(self.table), ReadOptions.of(self.read))
             table = self._failures(table, work) if self.rule else table
         else:
-            location, settings = work.path(self.path.strip()), specs.dumps(self.read)
-            if work.setting.dry and is_url(location):
-                raise UnknownColumnsError
-            stamp = source_stamp(location)
-            reader = _head if work.setting.dry else _whole if work.setting.stored and stamp else _whole.__wrapped__
-            work.read.append(table := reader(location, stamp, settings))
+            place, settings = work.place(self.path), specs.dumps(self.read)
+            table = _connected(place, settings, work) if isinstance(place, Place) else _file(str(place), settings, work)
+            work.read.append(table)
         work.notes += [note.message for note in table.notes]
         return Data(table)
 
@@ -80,8 +85,30 @@ class Source(Step):
         return result.failures(self.rule)
 
 
+def _file(location: str, settings: str, work: Work) -> Table:
+    if work.setting.dry and is_url(location):
+        raise UnknownColumnsError
+    stamp = source_stamp(location)
+    reader = _head if work.setting.dry else _whole if work.setting.stored and stamp else _whole.__wrapped__
+    return reader(location, stamp, settings)
+
+
+def _connected(place: Place, settings: str, work: Work) -> Table:
+    """A database cannot say whether it has changed, so previews take what was read in the last few minutes."""
+    connection, setting = place.connection, work.setting
+    if isinstance(connection, Database) and setting.dry:
+        table = read_table(connection, place.path, rows=False)[0]
+        return settle(
+            replace(table, origin=replace(table.origin, source=str(place))),
+            ReadOptions.of(specs.loads(settings, "read")),
+        )
+    stamp = connection.stamp(place.path) or f"{connection.identity} {time.time() // PREVIEW_SECONDS}" * setting.stored
+    table = (_whole if stamp else _whole.__wrapped__)(place, stamp, settings)
+    return table.pick([]) if setting.dry else table
+
+
 @lru_cache(maxsize=4)
-def _whole(location: str, stamp: str, settings: str) -> Table:
+def _whole(location: str | Place, stamp: str, settings: str) -> Table:
     return read(location, **specs.loads(settings, "read"))
 
 

@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from workbench.connections.databases import MODES, Database
+from workbench.connections.registry import Place
 from workbench.core.errors import FlowError
+from workbench.core.formats import SUFFIXES
 from workbench.core.kinds import Choice, ColumnName, ColumnNames, Problem, Switch, Text
 from workbench.core.types import STRING
+from workbench.core.verification import Checking
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data, Tag, tagged
 from workbench.flows.step import Step, read_like
 from workbench.flows.work import Output, Work, flag_columns, flags_of
 from workbench.rules.limits import name_of, names
 from workbench.rules.rule_csv import rule_sql
-from workbench.sources.read import SUFFIXES, is_url
 from workbench.targets.files import check_target
 
 
@@ -24,16 +28,21 @@ class _Saving(Step):
     )
     failing_to = Text(
         label="Write the failing rows to",
-        doc="A file, or a view as schema.name, for tagged rows with their reasons.",
+        doc="A file, a connection's table, or a view as schema.name, for tagged rows with their reasons.",
         precedence=1,
     )
+    verify = Switch(True, doc="Whether what is written is read back and compared.", precedence=1)
 
-    def file(self, work: Work, text: str) -> Path:
-        if is_url(text):
-            raise FlowError(f"Cannot write to {text}. Give the path of a file.")
-        path = (work.setting.target or work.setting.folder) / Path(text.strip()).expanduser()
-        check_target(path)
-        return path
+    def output(self, target: Path | Place | str, data: Data, **more: Any) -> Output:
+        return Output(target, data, checking=Checking(self.verify), **more)
+
+    def file(self, work: Work, text: str) -> Path | Place:
+        """Or a database's table."""
+        if isinstance(place := work.place(text, work.setting.target), str):
+            raise FlowError(f"Cannot write to {text}. Give the path of a file, or a place in a connection.")
+        if isinstance(place, Path) or not isinstance(place.connection, Database):
+            check_target(place if isinstance(place, Path) else Path("/", place.name, place.path))
+        return place
 
     def view_name(self, work: Work, text: str) -> str:
         schema, dot, name = text.strip().rpartition(".")
@@ -55,8 +64,8 @@ class _Saving(Step):
         if text := self.failing_to.strip():
             is_file = text.lower().endswith(SUFFIXES) or "/" in text or "\\" in text
             target = self.file(work, text) if is_file else self.view_name(work, text)
-            work.outputs.append(Output(target, data.rows(failing), with_reasons=True))
-            text = Path(target).name
+            work.outputs.append(self.output(target, data.rows(failing), with_reasons=True))
+            text = Path(str(target)).name
         if failing:
             done = [*["left out"] * self.leave_out_failing, *[f"written to {text}"] * bool(text)]
             work.notes.append(f"{counted(len(failing), 'failing row')} {listing(done)}.")
@@ -65,17 +74,34 @@ class _Saving(Step):
 
 
 class Write(_Saving):
-    """Writes a CSV or Parquet file, or a workbook, which for flagged rows is the annotated report."""
+    """Writes a database's table, a CSV or Parquet file, or a workbook: for flagged rows, the annotated report."""
 
     kind, title = "write", "Write"
     example = "path: out/orders.parquet"
-    path = Text(required=True, doc="Give a .csv, .parquet or .xlsx file, relative to the run's target or the workflow.")
+    path = Text(
+        required=True,
+        doc="Give a .csv, .parquet or .xlsx file, relative to the run's target or the workflow; or as in warehouse://sales.clean.",
+    )
+    mode = Choice(MODES, "create", label="For a database's table", doc="What becomes of a table that is there.")
     flags = Switch(True, label="Write the flags", doc="Whether checked rows start with their flags.")
     exact = Switch(False, doc="In CSV, whether even text that a spreadsheet would run is left untouched.")
+    fault_tolerance = Switch(
+        False,
+        label="Skip incompatible rows",
+        doc="Whether rows that the target cannot hold are skipped and logged.",
+        precedence=1,
+    )
+
+    def output(self, target: Path | Place | str, data: Data, **more: Any) -> Output:
+        return Output(target, data, mode=self.mode, checking=Checking(self.verify, self.fault_tolerance), **more)
 
     def run(self, work: Work) -> Data:
-        data = self.routed(work)
-        work.outputs.insert(0, Output(self.file(work, self.path), data, exact=self.exact, flags=self.flags))
+        data, target = self.routed(work), self.file(work, self.path)
+        if self.mode in ("append", "refill") and not (
+            isinstance(target, Place) and isinstance(target.connection, Database)
+        ):
+            raise FlowError(f"The mode {self.mode} is for a database's table. A file is always written whole.")
+        work.outputs.insert(0, self.output(target, data, exact=self.exact, flags=self.flags))
         return data
 
 
@@ -108,7 +134,7 @@ class SaveView(_Saving):
             if not (kind.is_number or kind.is_temporal) and _has_values(work, data, column.name):
                 raise FlowError(f"The watermark must be a date or a number, and {column.name} is {column.label}.")
         saved = self._merged(work, data, name) if self.mode == "incremental" and not work.setting.dry else data
-        work.outputs.insert(0, Output(name, saved))
+        work.outputs.insert(0, self.output(name, saved))
         return data
 
     def _merged(self, work: Work, data: Data, name: str) -> Data:

@@ -14,6 +14,7 @@ const ICONS = {
   undo: "M9 5L4 10l5 5M4 10h10a5 5 0 0 1 0 10h-3",
   redo: "M15 5l5 5-5 5M20 10H10a5 5 0 0 0 0 10h3",
   workflow: "M3 4h6v6H3zM15 14h6v6h-6zM6 10v7h9",
+  connection: "M5 6c0-4 14-4 14 0s-14 4-14 0v12c0 4 14 4 14 0V6M5 12c0 4 14 4 14 0",
   edit: "M4 20h4L19 9l-4-4L4 16zM13 7l4 4",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   delete: "M5 7h14M10 7V4h4v3M7 7l1 13h8l1-13",

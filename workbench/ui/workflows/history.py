@@ -7,6 +7,7 @@ from workbench.core.words import counted
 from workbench.flows.run import COMPLETED, FAILED, Run
 from workbench.flows.workflow import Configuration
 from workbench.reports.nodes import Child, Node, button, el
+from workbench.ui.copies import verifications
 from workbench.ui.markup import banner, icon, icon_button
 from workbench.ui.verdicts import status_chip
 
@@ -99,9 +100,12 @@ def _details(run: Run) -> Iterator[Child]:
     for output in run.outputs:
         target = output["target"]
         place = (
-            target if Path(target).is_absolute() else button(".link", target, send={"action": "table", "name": target})
+            target
+            if Path(target).is_absolute() or "://" in target
+            else button(".link", target, send={"action": "table", "name": target})
         )
         yield el("p", f"Wrote {counted(output['rows'], 'row')} to ", place)
+    yield verifications(run.verifications)
     yield (el("p.soft", note) for note in run.notes)
     steps: list[list[Child]] = [
         [

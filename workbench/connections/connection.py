@@ -1,0 +1,127 @@
+"""What every kind of connection has: its settings, its secrets, and errors that never show them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ClassVar
+from urllib.parse import quote, quote_plus
+
+from workbench.core.errors import ConnectError, WorkbenchError
+from workbench.core.kinds import Kind, Text, as_text
+from workbench.core.words import counted, listing
+
+KINDS: dict[str, type[Connection]] = {}
+
+
+class SecretName(Text):
+    """The name of an environment variable. What is refused is never repeated, since it may be the secret itself."""
+
+    def convert(self, value: Any) -> str:
+        if not re.fullmatch(r"([A-Z_][A-Z0-9_]*)?", name := as_text(value).strip()):
+            raise ValueError("must name an environment variable, in capitals, as in SALES_PASSWORD: not the secret.")
+        return name
+
+
+class Address(Text):
+    """A host, a URL or a path, with no credentials in it."""
+
+    def convert(self, value: Any) -> str:
+        if re.search(r"^(?![A-Za-z]:\\)[^/\\]*:[^/\\]*@|://.*[@?]", text := as_text(value).strip()):
+            raise ValueError("must hold no password or signature. Those come from environment variables.")
+        return text
+
+
+class Connection(Kind):
+    extra: ClassVar[str] = ""
+    """What installs its `modules`."""
+    modules: ClassVar[tuple[str, ...]] = ()
+    example: ClassVar[str] = ""
+    _folder = Path()
+    """What its paths are relative to."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if vars(cls).get("kind"):
+            KINDS[cls.kind] = cls
+
+    @property
+    def identity(self) -> str:
+        return json.dumps(self.spec(), sort_keys=True)
+
+    def full_path(self, text: str) -> Path:
+        return self._folder / Path(text).expanduser()
+
+    def schemas(self) -> list[str]:
+        raise NotImplementedError
+
+    def tables(self, schema: str) -> dict[str, str]:
+        """Each table's name, with its path in the connection."""
+        raise NotImplementedError
+
+    def stamp(self, path: str) -> str:
+        """Changes whenever the data does. Empty where there is no way to tell."""
+        return ""
+
+    def test(self) -> str:
+        schemas = self.schemas()
+        return f"{self.name} answers, and has {counted(len(schemas), 'schema')}" + (
+            f": {listing(schemas)}." if schemas else "."
+        )
+
+    def secret(self, field: str) -> str | None:
+        if not getattr(self, field):
+            return None
+        if not (value := os.environ.get(getattr(self, field))):
+            raise ConnectError(
+                f"The connection {self.name} needs the environment variable {getattr(self, field)}, which is not set. "
+                "Set it where workbench is started."
+            )
+        return value
+
+    def secrets(self) -> list[str]:
+        names = (getattr(self, name) for name, field in self.fields().items() if isinstance(field, SecretName))
+        return [value for name in names if name and (value := os.environ.get(name))]
+
+    def hidden(self, text: str) -> str:
+        """A driver may repeat a secret, a part of a connection string, or either as it is written in a URL."""
+        whole = self.secrets()
+        parts = [part for value in whole for part in re.findall(r"(?i)(?:key|sig|signature)=([^;&]+)", value)]
+        forms = {form for v in (*whole, *parts) for form in (v, quote(v), quote(v, ""), quote_plus(v), repr(v)[1:-1])}
+        for form in sorted(forms, key=len, reverse=True):
+            text = text.replace(form, "***")
+        return text
+
+    def reason(self, error: BaseException) -> str:
+        cause = getattr(error, "orig", None) or error  # SQLAlchemy's own text has the statement and its values
+        args = cause.args
+        text = args[1] if len(args) > 1 and isinstance(args[0], int) and isinstance(args[1], str) else str(cause)
+        lines = [" ".join(line.split()) for line in self.hidden(text).splitlines() if line.strip()]
+        wanted = [*lines[:1], *(line for line in lines[1:] if line.startswith("DETAIL"))]
+        return " ".join(wanted)[:400].rstrip(".") or type(cause).__name__
+
+    @contextmanager
+    def doing(self, what: str) -> Iterator[None]:
+        """Whatever a driver raises becomes an error of ours."""
+        if not all(map(find_spec, self.modules)):
+            raise ConnectError(
+                f"{self.title} needs an extra that is not installed. In the workbench's folder, run: "
+                f"pip install '.[{self.extra}]'"
+            )
+        try:
+            yield
+        except WorkbenchError:
+            raise
+        except Exception as error:
+            problem = ConnectError(f"Cannot {what}: {self.reason(error)}.")
+        else:
+            return
+        try:
+            raise problem from None
+        finally:
+            problem.__context__ = None  # or a log that prints the chain would show the driver's words

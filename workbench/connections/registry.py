@@ -1,0 +1,149 @@
+"""The file of connections, and the addresses that name a place in one: warehouse://sales.orders."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from workbench.core.errors import ConnectError, suggestion
+from workbench.core.words import listing
+
+if TYPE_CHECKING:
+    from workbench.connections.connection import Connection
+
+FILE = "connections.yaml"
+FILES = "files"
+"""The connection of every table that was imported by its path or URL."""
+_WEB = ("http", "https", "file")
+_DIRECT = ("s3", "az")
+"""These need no setting up, and take their credentials from the usual environment variables."""
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("WORKBENCH_HOME") or "workbench-home")
+
+
+def kinds() -> dict[str, type[Connection]]:
+    for module in ("stores", "buckets", "sql_databases", "duckdb_files", "delta"):
+        import_module(f"workbench.connections.{module}")
+    found: dict[str, type[Connection]] = import_module("workbench.connections.connection").KINDS
+    return found
+
+
+@dataclass(frozen=True)
+class Place:
+    """A file, a folder or a table in a connection. With no name, a path on this machine."""
+
+    connections: Connections
+    name: str
+    path: str
+
+    def __str__(self) -> str:
+        return f"{self.name}://{self.path}" if self.name else self.path
+
+    @cached_property
+    def connection(self) -> Connection:
+        return self.connections.get(self.name)
+
+    def at(self, path: str) -> Place:
+        moved = replace(self, path=path)
+        vars(moved).update({key: value for key, value in vars(self).items() if key == "connection"})
+        return moved
+
+    def __truediv__(self, name: object) -> Place:
+        return self.at(f"{self.path.rstrip('/')}/{name}" if self.path else str(name))
+
+
+@dataclass(frozen=True)
+class Connections:
+    folder: Path
+
+    def specs(self) -> dict[str, Any]:
+        from workbench.core import specs
+
+        path = self.folder / FILE
+        given = (specs.load(path) or {}) if path.is_file() else {}
+        found = (
+            (given.get("connections") or {}) if isinstance(given, Mapping) and set(given) <= {"connections"} else None
+        )
+        if not isinstance(found, Mapping):
+            raise ConnectError(f"{path} must map each name to its settings, under the one key connections.")
+        return dict(specs.plain(found))
+
+    def names(self) -> list[str]:
+        return sorted(self.specs(), key=str.lower)
+
+    def get(self, name: str) -> Connection:
+        if not name or name in _DIRECT:
+            return _unnamed(name)
+        known = self.specs()
+        for own, spec in known.items():
+            if own.lower() == name.lower():
+                return self.made(own, spec)
+        hint = suggestion(name, known, listed="Its connections are") or " Add it in the app, or in " + FILE + "."
+        raise ConnectError(f"The workspace {self.folder} has no connection {name}.{hint}")
+
+    def made(self, name: str, spec: object) -> Connection:
+        """Every problem of its settings is raised at once."""
+        if not re.fullmatch(r"[A-Za-z][\w-]{1,59}", name, re.ASCII) or name.lower() in (FILES, *_WEB, *_DIRECT):
+            raise ConnectError(
+                f"{name or 'That'} cannot be a connection's name. Use 2 to 60 letters, digits, _ and -, starting with "
+                f"a letter, other than {listing([FILES, *_WEB, *_DIRECT])}."
+            )
+        settings = dict(spec) if isinstance(spec, Mapping) else {}
+        if (kind := str(settings.pop("kind", "")).lower()) not in kinds():
+            raise ConnectError(f"The connection {name} needs a kind: {listing(list(kinds()), 'or')}.")
+        made = kinds()[kind](name=name)
+        made._folder = self.folder
+        problems = [
+            f"{p.field} would be a secret in a file. Name its environment variable in {p.field}_env."
+            if f"{p.field}_env" in made.fields()
+            else p.message
+            for p in made.fill(settings)
+        ]
+        if problems:
+            raise ConnectError("\n".join(f"The connection {name}: {problem}" for problem in problems))
+        return self._with_store(made) if kind == "delta" else made
+
+    def _with_store(self, lake: Any) -> Connection:
+        from workbench.connections.buckets import Bucket
+
+        if not lake.store and (not lake.path or "://" in lake.path):
+            raise ConnectError(f"The connection {lake.name} needs the path of a folder, or the store that holds it.")
+        if lake.store:
+            is_delta = (self.specs().get(lake.store) or {}).get("kind") == "delta"
+            if is_delta or not isinstance(store := self.get(lake.store), Bucket):
+                raise ConnectError(f"The connection {lake.name}: store must name an S3 or an Azure connection.")
+            lake._store = store
+        made: Connection = lake
+        return made
+
+    def place(self, given: Any) -> Any:
+        """An address in a connection as a `Place`, and anything else as it is."""
+        found = re.fullmatch(r"(?s)([A-Za-z][\w+-]+)://(.*)", given.strip()) if isinstance(given, str) else None
+        if not found or found[1].lower() in _WEB:
+            return given
+        if re.match(r"[^/]*:[^/]*@", found[2]):
+            raise ConnectError("An address must hold no password. Set up a connection, and use its name.")
+        return Place(self, found[1].lower(), found[2])
+
+
+def _unnamed(scheme: str) -> Connection:
+    made = kinds()[{"": "folder", "az": "azure"}.get(scheme, scheme)](name=scheme or "this machine")
+    if scheme == "az":
+        if not (
+            variable := next(
+                (v for v in ("CONNECTION_STRING", "ACCOUNT_NAME") if f"AZURE_STORAGE_{v}" in os.environ), ""
+            )
+        ):
+            raise ConnectError("An az:// address needs AZURE_STORAGE_CONNECTION_STRING or AZURE_STORAGE_ACCOUNT_NAME.")
+        usual = {"connection_string_env": "CONNECTION_STRING", "key_env": "ACCOUNT_KEY", "sas_env": "SAS_TOKEN"}
+        made.fill({key: name for key, end in usual.items() if (name := f"AZURE_STORAGE_{end}") in os.environ})
+        made.fill({"account": os.environ[f"AZURE_STORAGE_{variable}"]} if variable == "ACCOUNT_NAME" else {})
+    return made

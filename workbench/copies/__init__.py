@@ -1,0 +1,1 @@
+"""Copies that prove they arrived, and comparisons made later on."""
