@@ -6,6 +6,7 @@ import traceback
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -140,6 +141,41 @@ def test_a_trigger_that_cuts_text_is_found(connect, file):
     with pytest.raises(wb.UnverifiedError, match="does not keep Alexandra"):
         wb.copy(file("name\nBo\nAlexandra\n"), there("t"), mode="append")
     assert there.rows("t") == []
+
+
+@pytest.mark.parametrize("kind", ["postgresql", "mysql"])
+def test_a_write_reaches_no_other_table(connect, kind, file):
+    (there := connect(kind)).sql(
+        "CREATE TABLE parent (id INT PRIMARY KEY)",
+        "CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE)",
+        "CREATE VIEW seen AS SELECT * FROM parent",
+    )
+    wb.run(
+        flow("t: id\n1\n", *({"kind": "write", "path": there(name), "mode": "append"} for name in ("parent", "child")))
+    )
+    with pytest.raises(wb.ConnectError, match="rows of child"):
+        wb.copy("t.csv", there("parent"), mode="refill")
+    with pytest.raises(wb.ConnectError, match="is a view"):
+        wb.copy("t.csv", there("seen"), mode="replace")
+    assert there.rows("child") == there.rows("seen") == [(1,)]
+
+
+def test_a_partition_is_not_replaced_and_a_respelt_value_is_no_difference(connect, file):
+    (there := connect("postgresql")).sql(
+        "CREATE TABLE whole (id INT, j JSONB, u UUID) PARTITION BY LIST (id)",
+        "CREATE TABLE part PARTITION OF whole DEFAULT",
+    )
+    rows = pa.table({"id": [1], "j": ['{"b":1,"a":2}'], "u": ["A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"]})
+    with pytest.raises(wb.ConnectError, match="partitions"):
+        wb.copy(rows, there("part"), mode="replace")
+    assert wb.copy(rows, there("part"), mode="refill").written == 1
+
+
+def test_bits(connect):
+    (there := connect("mysql")).sql(
+        "CREATE TABLE t (b BIT(1))", "INSERT INTO t VALUES (1), (0)", "CREATE TABLE u LIKE t"
+    )
+    assert wb.copy(there("t"), there("u"), mode="append").written == 2
 
 
 def test_a_table_that_cannot_roll_back_is_refused(connect, file):
@@ -456,6 +492,7 @@ def test_sql_servers_statements_are_its_own():
         wb.Workspace().connections.drafted("db", "sqlserver", host="h", database="d"), sent := Recorder()
     )
     session.schemas = lambda: ["dbo"]
+    session._inspect = lambda: SimpleNamespace(get_view_names=lambda schema: [])
     kinds = [types.BOOLEAN, types.STRING, types.TIMESTAMP_TZ, types.BINARY, types.decimal(9, 2)]
     session.new_table(TableRef("dbo", "t"), [NewColumn(f"a]{n}", k, True, False) for n, k in enumerate(kinds)], print)
     columns = sqlglot.parse_one(sent[0], "tsql").this.expressions

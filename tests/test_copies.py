@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 
+import openpyxl
 import pyarrow as pa
 import pytest
 from flowing import flow, saved
@@ -204,6 +205,25 @@ def test_files_that_differ_only_in_their_bytes(cli, file):
         cli("verify", file("junk", "a.parquet"), file("punk", "b.parquet"), "--json").json["files"][0]["status"]
         == "changed"
     )
+
+
+def test_what_a_reading_leaves_out_is_not_lost(file):
+    source = file("v,at\n$5,2024-01-01 10:00:00.1234567\n€5,2024-01-01 10:00:00\n")
+    assert len(wb.copy(source, "out.parquet").notes) == 2
+    assert typed(wb.read("out.parquet")) == typed(wb.read(source))
+    for one, two in (("$5", "€5"), ("2024-01-01 10:00:00.1234567", "2024-01-01 10:00:00.1234568")):
+        assert not wb.verify(file(f"v\n{one}\n"), file(f"v\n{two}\n", "b.csv")).same
+    wb.copy(exact := pa.table({"v": [0.1 + 0.2]}), "out.xlsx")
+    assert openpyxl.load_workbook("out.xlsx").active["A2"].value == exact["v"][0].as_py()
+
+
+def test_every_sheet_is_compared():
+    for name, number in (("a", 2), ("b", 999)):
+        book = openpyxl.Workbook()
+        for sheet, value in ((book.active, 1), (book.create_sheet("More"), number)):
+            sheet.append(["n"]), sheet.append([value])
+        book.save(f"{name}.xlsx")
+    assert (wb.verify("a.xlsx", "b.xlsx").same, wb.verify("a.xlsx", "b.xlsx", sheet="Sheet").same) == (False, True)
 
 
 def test_a_workspaces_table_is_a_source(home):

@@ -44,6 +44,11 @@ def test_yaml_examples_are_valid(text, file):
         assert [Step.drafted(own_settings(step))[1] for step in workflow.steps] == [[]] * len(workflow.steps)
         assert not text.startswith("name:") or wb.run(workflow).outputs
         return
+    if text.startswith("keep:"):
+        monitoring = wb.Workspace(file(text, "home/monitoring.yaml").parent).monitoring
+        assert [schedule.get("problem") for schedule in monitoring.schedules()] == [None, None]
+        assert len([monitoring.alerts.drafted(*entry) for entry in monitoring.alerts.settings().items()]) == 3
+        return
     if text.startswith("connections:"):
         known = wb.Workspace(file(text, "home/connections.yaml").parent).connections
         assert [known[name].kind for name in known.names()] == ["folder", "s3", "postgresql"]

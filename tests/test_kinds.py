@@ -280,7 +280,7 @@ def test_each_kinds_example_runs_describes_itself_and_survives_yaml(name, file):
     ).ran
     assert load_rules(file(yaml.safe_dump([rule.spec()]), "r.yaml")).rules[0].spec() == rule.spec()
     assert all([rule.wording, kind.title, kind.help(), *(field.doc for field in kind.fields().values())])
-    assert name == "query" or name in {case[0] for case in ROW_CASES + TABLE_CASES}
+    assert name == "query" or kind.family() == "history" or name in {case[0] for case in ROW_CASES + TABLE_CASES}
 
 
 NAN = float("nan")

@@ -8,7 +8,18 @@ from typing import NoReturn
 
 import click
 
-from workbench.cli import checking, connections, copying, correcting, profiling, serving, tables, workflows
+from workbench.cli import (
+    checking,
+    connections,
+    copying,
+    correcting,
+    monitoring,
+    profiling,
+    serving,
+    tables,
+    watching,
+    workflows,
+)
 from workbench.cli.shared import COULD_NOT, print_json, say, workspace_option
 from workbench.core.errors import WorkbenchError
 
@@ -26,7 +37,8 @@ def workbench() -> None:
 for _command in (
     serving.serve, checking.check, profiling.profile, profiling.suggest, tables.import_, tables.tables, tables.rules,
     tables.refresh, correcting.corrections, workflows.validate, workflows.run_, workflows.workflows,
-    connections.connections, copying.copy, copying.verify,
+    connections.connections, copying.copy, copying.verify, monitoring.monitor, monitoring.status,
+    monitoring.history, monitoring.incidents, watching.schedules, watching.alerts,
 ):  # fmt: skip
     workbench.add_command(_command)
 

@@ -57,11 +57,11 @@ def check(
     if rules_file:
         rules = load_rules(rules_file, table=data if home else table_name(locate(data)))
     else:
-        rules = home.rulebook.read(data) if home else RuleSet()
+        rules = home.rulebook.applying(data) if home and reading else RuleSet()
     rules = replace(rules, read=rules.read.updated(ReadOptions.of(reading)))
     others = dict(shared.other_table(given, stored) for given in tables)
     if home:
-        result = home.check(data, rules, others, stored=stored, timezone=timezone)
+        result = home.check(data, rules if rules_file or reading else None, others, stored=stored, timezone=timezone)
     else:
         result = check_table(shared.opened(data, stored), rules, others, timezone=timezone)
     written = shared.with_progress(lambda: result.save(out, rows=rows, rule=only, exact=exact)) if out else []

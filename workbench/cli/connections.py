@@ -15,17 +15,13 @@ def connections() -> None:
 @connections.command()
 @click.argument("name")
 @click.argument("kind")
-@click.argument("settings", metavar="[KEY=VALUE]...", nargs=-1)
-@click.option("--replace", is_flag=True, help="Overwrite a connection of that name.")
+@shared.settings_argument
 @shared.workspace_option
-def add(name: str, kind: str, settings: tuple[str, ...], replace: bool) -> None:
+def add(name: str, kind: str, settings: dict[str, object], replace: bool) -> None:
     """KIND is folder, s3, azure, postgresql, mysql, sqlserver, sqlite, duckdb or delta."""
     from workbench.workspace.home import Workspace
 
-    if not all("=" in given for given in settings):
-        raise click.UsageError("Each setting is KEY=VALUE, as in host=db.example.com.")
-    known = Workspace(shared.workspace_folder()).connections
-    known.save(known.drafted(name, kind, **dict(given.split("=", 1) for given in settings)), replace=replace)
+    Workspace(shared.workspace_folder()).connections.add(name, kind, replace=replace, **settings)
     say(f"Saved {name}. Try it with: workbench connections test {name}")
 
 

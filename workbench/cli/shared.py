@@ -122,6 +122,21 @@ def read_options(command: Command) -> Command:
     return with_reading
 
 
+def settings_argument(command: Command) -> Command:
+    """KEY=VALUE pairs, handed over as `settings`, and --replace. A key that is given twice has a list."""
+
+    def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, object]:
+        found: dict[str, list[str]] = {}
+        for key, sign, value in (text.partition("=") for text in given):
+            if not sign or key == "replace":
+                raise click.UsageError("Each setting is KEY=VALUE.")
+            found.setdefault(key, []).append(value)
+        return {key: values if values[1:] else values[0] for key, values in found.items()}
+
+    command = click.option("--replace", is_flag=True, help="Overwrite one of that name.")(command)
+    return click.argument("settings", metavar="[KEY=VALUE]...", nargs=-1, callback=pairs)(command)
+
+
 def with_progress(work: Callable[[], T]) -> T:
     """On a terminal, slow work shows how far it is, on a line that goes when it ends."""
     if not sys.stderr.isatty():

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, ClassVar
 
-from workbench.connections.connection import Address, SecretName
 from workbench.connections.stores import File, Store, joined
 from workbench.core.errors import ConnectError
 from workbench.core.kinds import Problem, Text
+from workbench.core.secrets import Address, SecretName
 
 # Each read asks the store, since an answer from a cache would verify nothing.
 _FRESH = {"use_listings_cache": False, "skip_instance_cache": True}

@@ -96,6 +96,12 @@ class Session:
         """Gives the places of the rows that it refuses, with its reasons: all of them, or only the first."""
         raise NotImplementedError
 
+    def respelt(self, column: TheirColumn, texts: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+        """As the column's type writes the same values, where it is no text: JSON with spaces, a UUID in lower case."""
+        import pyarrow.compute as pc
+
+        return pc.utf8_lower(texts) if column.declared.upper() in ("UUID", "UNIQUEIDENTIFIER") else texts
+
     def publish(self, staged: TableRef, table: TableRef, *, verify: bool) -> None:
         raise NotImplementedError
 
@@ -134,8 +140,9 @@ class Session:
 
 
 class Database(Connection):
-    one_transaction: ClassVar[bool] = True
-    """Whether several tables can be written in one."""
+    def joins_transaction(self, *, makes_table: bool) -> bool:
+        """Whether a write can share one with the run's other writes to this connection."""
+        return True
 
     @property
     def is_there(self) -> bool:

@@ -12,7 +12,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from workbench.connections.connection import Address
 from workbench.connections.databases import Database, NewColumn, Session, Span, TableRef, TheirColumn
 from workbench.connections.duckdb_files import DuckSession, where
 from workbench.connections.stores import Folder, Store, joined
@@ -21,6 +20,7 @@ from workbench.core import types
 from workbench.core.errors import ConnectError, UnverifiedError
 from workbench.core.formats import DELTA_LOG, is_hidden
 from workbench.core.kinds import Text
+from workbench.core.secrets import Address
 from workbench.core.storage import InMemory
 from workbench.engines import duck, spool
 from workbench.sparksql.tree import identifier
@@ -33,7 +33,6 @@ class Delta(Database):
     """A folder of Delta tables, each in a folder for its schema. Those directly in it have the schema main."""
 
     kind, title, extra, modules = "delta", "Delta tables", "delta", ("deltalake",)
-    one_transaction = False
     example = "path: /data/lakehouse"
     path = Address(doc="The folder: on this machine, or in the store.")
     store = Text(label="In the connection", doc="The S3 or Azure connection that holds it, if any.")
@@ -63,6 +62,9 @@ class Delta(Database):
     @property
     def is_there(self) -> bool:
         return (root := self.files.local(self.folder())) is None or root.exists()
+
+    def joins_transaction(self, *, makes_table: bool) -> bool:
+        return False
 
     def secrets(self) -> list[str]:
         return self.files.secrets()

@@ -24,6 +24,12 @@ class PostgreSqlSession(SqlSession):
     their_types = {r".*\[\]": types.STRING, r"BIT\b.*": types.STRING}
     our_types = {"binary": "BYTEA"}
     longest_name = 63
+    _TABLE = "to_regclass(quote_ident(%s) || '.' || quote_ident(%s))"
+    cascade_query = (
+        f"SELECT conrelid::regclass::text FROM pg_constraint WHERE confrelid = {_TABLE} AND conrelid <> confrelid AND "
+        "confdeltype IN ('c', 'n', 'd')"
+    )
+    partition_query = f"SELECT inhparent::regclass::text FROM pg_inherits WHERE {_TABLE} IN (inhrelid, inhparent)"
 
     def begin(self, writing: bool) -> None:
         self.run("SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL extra_float_digits = 3")
@@ -66,6 +72,12 @@ class PostgreSqlSession(SqlSession):
     def on_the_wire(self, cell: str, kind: Type, theirs: TheirColumn) -> str:
         return rf"'\x' || hex({cell})" if kind == types.BINARY else super().on_the_wire(cell, kind, theirs)
 
+    def respelt(self, column: TheirColumn, texts: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+        if not re.fullmatch(r"JSONB|UUID|INET|CIDR|MACADDR8?|INTERVAL|[A-Z ]+\[\]", column.declared):
+            return texts
+        query = f"SELECT nullif(format('%%s', x::{column.declared}), '') FROM unnest(%s::text[]) AS x"
+        return pa.array(self.connection.exec_driver_sql(query, (texts.to_pylist(),)).scalars().all(), pa.string())
+
     def send(self, into: str, rows: pa.Table) -> None:
         csv.write_csv(rows, data := io.BytesIO(), csv.WriteOptions(include_header=False))
         with self._copy(f"{into} FROM STDIN") as copy:
@@ -81,6 +93,11 @@ class MySqlSession(SqlSession):
     }  # fmt: skip
     system_schemas = "information_schema|performance_schema|mysql|sys"
     utc_suffix, longest_name, table_options = "", 64, "ENGINE = InnoDB"
+    cascade_query = (
+        "SELECT table_name FROM information_schema.referential_constraints WHERE unique_constraint_schema = %s "
+        "AND referenced_table_name = %s AND table_name <> referenced_table_name AND delete_rule NOT IN ('RESTRICT', "
+        "'NO ACTION')"
+    )
     # Cut data, a wrong value, a failed check, and a trigger's own refusal.
     _ROW_CODES = (1265, 1292, 1366, 1367, 1644, 3140, 3819, 4025)
 
@@ -106,6 +123,10 @@ class MySqlSession(SqlSession):
             return f"CAST({name}{' + 0' * column.declared.startswith('BIT')} AS CHAR)"
         return name
 
+    def on_the_wire(self, cell: str, kind: Type, theirs: TheirColumn) -> str:
+        is_bits = theirs.declared.startswith("BIT") and kind.is_decimal  # to which text would be its characters' bits
+        return f"TRY_CAST({cell} AS UBIGINT)" if is_bits else super().on_the_wire(cell, kind, theirs)
+
     def is_about_a_row(self, error: BaseException) -> bool:
         code = error.args[0] if error.args else 0
         return super().is_about_a_row(error) or code in self._ROW_CODES or "can not be used with MySQL" in str(code)
@@ -115,7 +136,7 @@ class MySqlSession(SqlSession):
             "SELECT engine FROM information_schema.tables JOIN information_schema.engines USING (engine) "
             "WHERE table_schema = %s AND table_name = %s AND transactions <> 'YES'"
         )
-        if engine := self.connection.exec_driver_sql(query, (table.schema, table.name)).scalar():
+        if engine := self._ask(query, table):
             raise ConnectError(f"{table} is kept by {engine}, which cannot undo a failed write. Convert it to InnoDB.")
         return super().old_table(table, emptied=emptied)
 
@@ -149,6 +170,11 @@ class SqlServerSession(SqlSession):
         "binary": "VARBINARY(MAX)", "string": "NVARCHAR(MAX)",
     }  # fmt: skip
     system_schemas, longest_name = r"information_schema|sys|guest|db_\w+", 128
+    cascade_query = (
+        "SELECT object_name(parent_object_id) FROM sys.foreign_keys WHERE delete_referential_action <> 0 "
+        "AND referenced_object_id = object_id(quotename(%s) + '.' + quotename(%s)) AND parent_object_id <> "
+        "referenced_object_id"
+    )
 
     def rename(self, staged: TableRef, table: TableRef) -> None:
         self.connection.exec_driver_sql("EXEC sp_rename %s, %s", (self.named(staged), table.name))

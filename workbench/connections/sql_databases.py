@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
-from workbench.connections.connection import Address, SecretName
 from workbench.connections.databases import Database, Session, TableRef
 from workbench.core.errors import ConnectError
 from workbench.core.kinds import Count, Nested, Text
+from workbench.core.secrets import Address, SecretName
 
 CONNECT_SECONDS = 10
 
@@ -82,8 +82,10 @@ class MySql(Server):
     kind, title, extra, modules = "mysql", "MySQL", "mysql", ("sqlalchemy", "pymysql")
     driver, usual_port = "mysql+pymysql", 3306
     arguments = Server.arguments | {"charset": "utf8mb4"}
-    one_transaction = False  # making a table commits
     example = PostgreSql.example
+
+    def joins_transaction(self, *, makes_table: bool) -> bool:
+        return not makes_table  # which commits
 
     def address(self, table: TableRef) -> str:
         return f"mysql://{self.host}:{self.port or self.usual_port}/{table}".lower()

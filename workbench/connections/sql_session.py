@@ -57,6 +57,9 @@ class SqlSession(Session):
     longest_name: ClassVar[int] = 1_000
     """In bytes. PostgreSQL would cut a longer one without a word."""
     table_options: ClassVar[str] = ""
+    cascade_query: ClassVar[str] = ""
+    partition_query: ClassVar[str] = ""
+    """Given a schema and a table, these name one that a delete would reach, and one that it shares rows with."""
 
     def __init__(self, database: Database, connection: sqlalchemy.Connection) -> None:
         self.database, self.connection = database, connection
@@ -162,17 +165,27 @@ class SqlSession(Session):
         for name in (table.name, *(column.name for column in columns)):
             if len(name.encode()) > (longest := self.longest_name):
                 raise ConnectError(f"The name {name} is longer than {self.database.title} allows, {longest} bytes.")
+        if table.name in self._inspect().get_view_names(table.schema) or self._ask(self.partition_query, table):
+            raise ConnectError(
+                f"{table} is a view, or has to do with partitions, so a new table cannot take its place. Use the mode "
+                "refill."
+            )
         staged = TableRef(table.schema, f"workbench_{uuid4().hex}")
-        if not self.database.one_transaction:
+        if not self.database.joins_transaction(makes_table=True):
             leaving(self.named(staged))
         parts = (f"{self.quote(c.name)} {self.declared(c)} {'NULL' if c.nullable else 'NOT NULL'}" for c in columns)
         self.run(f"CREATE TABLE {self.named(staged)} ({', '.join(parts)}) {self.table_options}")
         return staged
 
     def old_table(self, table: TableRef, *, emptied: bool) -> TableRef:
+        if emptied and (other := self._ask(self.cascade_query, table)):
+            raise ConnectError(f"Emptying {table} would also delete or change rows of {other}, which refers to it.")
         if emptied:
             self.run(f"DELETE FROM {self.named(table)}")
         return table
+
+    def _ask(self, query: str, table: TableRef) -> Any:
+        return query and self.connection.exec_driver_sql(query, (table.schema, table.name)).scalar()
 
     def mark(self, staged: TableRef) -> None:
         self._mark = self.connection.begin_nested()

@@ -66,6 +66,10 @@ class Differences:
     def counts(self) -> dict[str, int]:
         return {"changed": len(self.changed[0]), "missing": len(self.missing), "extra": len(self.extra)}
 
+    @property
+    def are_none(self) -> bool:
+        return not (any(self.counts.values()) or any(self.column_faults()))
+
     def first(self, most: int) -> Differences:
         """Of each sort."""
         changed = self.changed[0][:most], self.changed[1][:most]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
@@ -19,6 +19,7 @@ from workbench.core.verification import VERIFIED
 from workbench.core.words import counted, listing
 from workbench.rules.result import Result
 from workbench.sources.connected import chunks, missing
+from workbench.sources.faithful import faithful
 from workbench.sources.options import ReadOptions
 from workbench.targets.delivery import data_read, local_path, md5
 
@@ -124,21 +125,40 @@ def verify(
             found.files = list(_compared(source, ours, target, theirs))
             if found.same or by_bytes or not are_tables:
                 return found
+        # A URL is read by itself, since its table has to outlive this download.
+        ends = [url if isinstance(url, str) else place for url, place in zip(given, (source, target), strict=True)]
         try:
-            # A URL is read by itself, since the table has to outlive this download.
-            tables = [
-                table_at(g if isinstance(g, str) else p, options) for g, p in zip(given, (source, target), strict=True)
-            ]
-            found.rows = Differences.between(tables[0], tables[1], key)
+            found.rows = _first_difference(ends, key, options)
         except ReadError as error:
             if not found.files:
                 raise
             found.notes.append(str(error))
             return found
+        tables = found.rows.source, found.rows.target
         for side, table in zip(("source", "target"), tables, strict=True):
             found.notes += [f"In the {side}: {note.message}" for note in table.notes]
         found.notes += ["Their bytes differ, though."] * bool(found.files and found.same)
     return found
+
+
+def _first_difference(ends: list[Any], key: Sequence[str], options: ReadOptions) -> Differences:
+    """Of two workbooks every sheet is compared, unless one is named."""
+
+    def between(options: ReadOptions, *, is_first: bool = False) -> Differences:
+        ours, theirs = (faithful(table_at(place, options))[0] for place in ends)
+        return Differences.between(ours, theirs, key if is_first or all(map(ours.find, key)) else ())
+
+    found = first = between(options, is_first=True)
+    sheets = [side.origin.found.get("sheets", []) for side in (first.source, first.target)]
+    if options.sheet or not all(sheets) or max(map(len, sheets)) == 1:
+        return first
+    if sheets[0] != sheets[1]:
+        raise ReadError("The workbooks do not have the same sheets. Name one to compare, with --sheet.")
+    for sheet in sheets[0]:
+        if not found.are_none:
+            return found
+        found = between(replace(options, sheet=sheet))
+    return first if found.are_none else found
 
 
 def _members(place: Any) -> dict[str, File]:

@@ -3,6 +3,7 @@
 from workbench.core.errors import RuleError
 from workbench.core.table import TableData
 from workbench.rules.kinds.custom import EACH, Expression, Query
+from workbench.rules.kinds.history import NeedsHistory
 from workbench.rules.kinds.tables import Schema
 from workbench.rules.rule import Declared, Rule
 from workbench.sparksql.rewrite import bracketed, renamed_columns
@@ -22,6 +23,8 @@ def as_sql_rule(rule: Rule, table: TableData, declared: Declared | None = None) 
         return rule.copy()
     if isinstance(rule, Schema):
         raise RuleError("SQL cannot ask about the types and order of columns, so this rule stays as it is.")
+    if isinstance(rule, NeedsHistory):
+        raise RuleError("SQL cannot ask about earlier runs, so this rule stays as it is.")
     targets = rule.targets(table, declared := declared or Declared())
     each = {renamed_columns(aimed.condition(table), {name.lower(): _STAND_IN}) for name, aimed in targets if name}
     own = {

@@ -29,7 +29,7 @@ PAGE_ROWS = 100
 SORTED_AT_ONCE = 5_000
 TESTS = {
     "contains": "contains", "=": "is", "<>": "is not", ">=": "is at least", "<=": "is at most",
-    "blank": "is blank", "filled": "is not blank", "unreadable": "is unreadable",
+    "<": "is below",    "blank": "is blank", "filled": "is not blank", "unreadable": "is unreadable",
 }  # fmt: skip
 
 

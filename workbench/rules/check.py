@@ -6,7 +6,7 @@ from typing import Any
 from workbench.core.clock import Clock
 from workbench.core.jobs import checkpoint
 from workbench.core.table import GivenTables, TableData, Tables
-from workbench.rules.evaluate import Evaluation
+from workbench.rules.evaluate import Evaluation, Scope
 from workbench.rules.files import RuleSet, assign_ids, load_rules
 from workbench.rules.result import Result
 from workbench.sources.read import read, read_with
@@ -23,13 +23,13 @@ def check(table: Any, rules: Any, tables: Mapping[str, Any] | None = None, *, ti
     return run_rules(read_with(table, given.read), given, others, Clock(timezone or given.timezone or "UTC"))
 
 
-def run_rules(table: Table, given: RuleSet, tables: Tables, clock: Clock) -> Result:
+def run_rules(table: Table, given: RuleSet, tables: Tables, clock: Clock, scope: Scope | None = None) -> Result:
     """The result keeps the rules, so they must be copies that nobody will edit."""
     assign_ids(given.rules)
     rules = [rule.on_table(table.name) for rule in given.rules]
     active = [rule for rule in rules if rule.active]
     readable = _WithItself(table, tables)
-    evaluation, outcomes = Evaluation(table, readable, clock, given.declared), []
+    evaluation, outcomes = Evaluation(table, readable, clock, given.declared, scope or Scope()), []
     for done, rule in enumerate(active):
         checkpoint(f"Checking {rule.id}", done / len(active))
         outcomes += evaluation.outcomes(rule)

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, time
 
 from pyroaring import FrozenBitMap
 
-from workbench.core.clock import Clock
+from workbench.core.clock import Clock, zone
 from workbench.core.errors import CancelledError, ReadError, RuleError, WorkbenchError, suggestion
+from workbench.core.jobs import checkpoint
 from workbench.core.table import GivenTables, Tables
 from workbench.core.words import counted, listing
 from workbench.engines import duck
 from workbench.rules.groups import groups_of
+from workbench.rules.kinds.custom import Aggregate
+from workbench.rules.kinds.history import NeedsHistory, Point, SameSchema
 from workbench.rules.kinds.references import Reconciles
 from workbench.rules.kinds.tables import Schema
 from workbench.rules.limits import name_of, names
 from workbench.rules.messages import quoted_columns
 from workbench.rules.outcome import GroupResult, Outcome
+from workbench.rules.partitions import Period, Window, date_column, gathered, in_period
+from workbench.rules.past import Group, Past, against_past, schema_of
 from workbench.rules.rule import Declared, Rule
 from workbench.rules.severity import EXECUTION_ERROR, status, worst
 from workbench.rules.verdicts import Verdict, bitmap, judge, remembered
@@ -35,12 +42,24 @@ Answers = dict[tuple[str | None, ...], Answer]
 
 
 @dataclass(frozen=True)
+class Scope:
+    """What a run of a workspace's table adds to its rules."""
+
+    past: Past | None = None
+    window: Window = field(default_factory=Window)
+    takes: Callable[[Rule], bool] = lambda aimed: True
+    """Whether one of a rule's targets is wanted."""
+
+
+@dataclass(frozen=True)
 class Evaluation:
     table: Table
     tables: Tables
     """Those that rules may read, with the table itself as `this`."""
     clock: Clock
     declared: Declared
+    scope: Scope = field(default_factory=Scope)
+    _periods: dict[tuple[int, Period], tuple[Rule, Outcome]] = field(default_factory=dict)
 
     def outcomes(self, rule: Rule) -> list[Outcome]:
         """One for each of its targets. A broken one breaks only itself."""
@@ -48,13 +67,17 @@ class Evaluation:
             targets = rule.targets(self.table, self.declared)
         except RuleError as error:
             return [Outcome(rule, EXECUTION_ERROR, message=str(error))]
-        return [replace(self._outcome(aimed), target=name) for name, aimed in targets] or [Outcome(rule, "valid")]
+        return (
+            [replace(self._outcome(aimed), target=name) for name, aimed in targets if self.scope.takes(aimed)]
+            if targets
+            else [Outcome(rule, "valid")]
+        )
 
     def _outcome(self, rule: Rule) -> Outcome:
         try:
             self._check_other_table(rule)
             marked = tuple(dict.fromkeys(self.table.column(name).name for name in rule.marked(self.table)))
-            found = {"row": self._rows, "table": self._whole, "query": self._query}[rule.level](rule)
+            found = self._partitioned(rule) if rule.check_type == "partitioned" else self._with_past(rule)
             quoted_columns(rule, self.table)
         except (CancelledError, ReadError):
             raise
@@ -68,8 +91,74 @@ class Evaluation:
             )
         if found.passed or found.failed or rule.allow_empty:
             return found
-        why = "the table is empty" if not self.table.rows else "all are blank or left out by where"
+        if found.lacks_history:
+            return replace(found, status="warning")
+        left_out = "outside its recent partitions" if rule.check_type == "partitioned" else "left out by where"
+        why = "the table is empty" if not self.table.rows else f"all are blank or {left_out}"
         return replace(found, status="warning", message=f"It judged no row: {why}. Set allow_empty if that is fine.")
+
+    def _by_level(self, rule: Rule) -> Outcome:
+        return {"row": self._rows, "table": self._whole, "query": self._query}[rule.level](rule)
+
+    def _with_past(self, rule: Rule) -> Outcome:
+        if not isinstance(rule, NeedsHistory):
+            return self._by_level(rule)
+        past, is_schema, local = self.scope.past, isinstance(rule, SameSchema), zone(self.clock.timezone)
+
+        def earlier(group: Group) -> list[Point]:
+            points = past.points(rule.series(self.table, group), rule) if past else ()
+            return [(at.astimezone(local), value) for at, value in points]
+
+        measured = (
+            Outcome(rule, "valid", 1, value=schema_of(self.table, self._is_empty)) if is_schema else self._whole(rule)
+        )
+        found = against_past(
+            measured,
+            self.table,
+            (past.now if past else self.clock.now).astimezone(local),
+            earlier,
+            "" if past else "only the runs of a workspace's table are recorded",
+        )
+        return replace(found, value=counted(len(self.table.columns), "column")) if is_schema else found
+
+    def _partitioned(self, rule: Rule) -> Outcome:
+        name, readable = date_column(rule, self.table)
+        periods = self.scope.window.periods(rule, self.clock.local.date())
+        parts = [(str(period), self._in_period(rule, period)) for period in periods]
+        dated = self._judge(f"{name} IS NULL OR {readable}", rule.copy(group_by=[])) if readable != "TRUE" else None
+        found = gathered(rule, self.table, parts, dated.failing if dated else NOTHING)
+        if rule.level != "query" or not (
+            tables := {f"t{n}": part.found for n, (_, part) in enumerate(parts) if part.found}
+        ):
+            return found
+        everything = " UNION ALL ".join(f"SELECT * FROM {name}" for name in tables)
+        return replace(found, found=run_query(everything, GivenTables(tables), self.clock))
+
+    def _in_period(self, rule: Rule, period: Period) -> Outcome:
+        """A partition's history is the table's own earlier partitions, so it needs no earlier run."""
+        checkpoint()
+        found = self._measured(rule, period)
+        if not isinstance(rule, NeedsHistory):
+            return found
+        name, readable = date_column(rule, self.table)
+        oldest = Aggregate(category="Validity", expression="TRUE", value=f"min(to_date({name}))", where=readable)
+        first = self._answers(oldest)[0][()][1] or "9999"
+        back = min(rule.looks_back(), 36) if period.is_month else rule.looks_back()
+        periods = [p for n in range(-back, 0) if str((p := period.moved(n)).moved(1).start) > first]
+        figures = [(_midnight(p), _figures(self._measured(rule, p))) for p in periods]
+
+        def earlier(group: Group) -> list[Point]:
+            return [(at, value) for at, values in figures if (value := values.get(group)) is not None]
+
+        return against_past(found, self.table, _midnight(period), earlier)
+
+    def _measured(self, rule: Rule, period: Period) -> Outcome:
+        if (key := (id(rule), period)) not in self._periods:
+            self._periods[key] = (
+                rule,
+                self._by_level(in_period(rule, self.table, period)),
+            )  # the rule keeps its id taken
+        return self._periods[key][1]
 
     def _check_other_table(self, rule: Rule) -> None:
         """Names a column that it lacks in the form's own words, rather than in SQL that the user never wrote."""
@@ -175,11 +264,11 @@ class Evaluation:
         labels = {row: known[rows.min()] for rows in groups_of(stacked, stacked.names).values() for row in rows}
         return [labels[len(known) + row] for row in range(result.rows)]
 
-    def _schema(self, rule: Schema) -> Outcome:
-        def is_empty(name: str) -> bool:
-            return not judge(self.table, f"{name_of(name)} IS NULL", "", False, self.tables, self.clock).failing
+    def _is_empty(self, name: str) -> bool:
+        return not judge(self.table, f"{name_of(name)} IS NULL", "", False, self.tables, self.clock).failing
 
-        faults = list(rule.faults(self.table, is_empty))
+    def _schema(self, rule: Schema) -> Outcome:
+        faults = list(rule.faults(self.table, self._is_empty))
         passed, failed = int(not faults), int(bool(faults))
         return Outcome(rule, _status(rule, passed, failed), passed, failed, value=listing(faults, most=50) or None)
 
@@ -237,6 +326,17 @@ class Evaluation:
         named = computed_columns(query) + (computed_columns(rule.where) if rule.where.strip() else [])
         columns = [table.find(name) for table in context.tables_read.values() for name in named]
         return run_query(query, tables, self.clock), list(dict.fromkeys(c.name for c in columns if c and c.unreadable))
+
+
+def _midnight(period: Period) -> datetime:
+    return datetime.combine(period.start, time())
+
+
+def _figures(measured: Outcome) -> dict[Group, str | None]:
+    """Of each group, or of the whole under no group."""
+    return {group.values: group.value for group in measured.groups if group.passed} | (
+        {(): measured.value} if measured.passed else {}
+    )
 
 
 def _group_result(rule: Rule, values: tuple[str | None, ...], answer: Answer | None, spoilt: bool) -> GroupResult:

@@ -27,6 +27,7 @@ class GroupResult:
     blank: int = 0
     filtered: int = 0
     value: str | None = None
+    expected: tuple[float, float] | None = None
 
     @property
     def score(self) -> float | None:
@@ -59,6 +60,13 @@ class Outcome:
     groups: tuple[GroupResult, ...] = field(default=(), repr=False)
     found: Table | None = field(default=None, repr=False)
     """A query's rows."""
+    expected: tuple[float, float] | None = None
+    """The band that its history gave."""
+    lacks_history: bool = False
+    measures: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """What later runs are to be set against, by series."""
+    partitions: tuple[tuple[str, Outcome], ...] = field(default=(), repr=False)
+    """Each day or month that was judged."""
     said: Callable[[int], str] | None = field(default=None, repr=False)
     """A failing row's message, where a workflow has worked it out."""
 
@@ -80,12 +88,18 @@ class Outcome:
         counts = {"passed": self.passed, "failed": self.failed, "blank": self.blank, "filtered": self.filtered}
         about = {"description": rule.wording, "category": rule.category, "severity": rule.severity, "level": rule.level}
         groups = [asdict(group) | {"values": list(group.values), "score": group.score} for group in self.groups]
+        own = ("status", "passed", "failed", "blank", "value", "expected", "groups")
+        periods = [
+            {"period": label} | {k: v for k, v in part.spec().items() if k in own} for label, part in self.partitions
+        ]
         more = {
             "target": self.target,
             "value": self.value,
             "message": self.message,
             "labels": rule.labels,
             "groups": groups,
+            "expected": self.expected and list(self.expected),
+            "partitions": periods,
         }
         given = {key: value for key, value in more.items() if value}
         return {"id": rule.id, "status": self.status, **counts, **about, "columns": list(self.marked), **given}
@@ -94,12 +108,15 @@ class Outcome:
     def restored(cls, spec: dict[str, Any], rule: Rule, failing: FrozenBitMap, marked: tuple[str, ...]) -> Outcome:
         kept = {
             key: spec[key]
-            for key in ("status", "passed", "failed", "blank", "filtered", "message", "target", "value")
+            for key in ("status", "passed", "failed", "blank", "filtered", "message", "target", "value", "expected")
             if key in spec
         }
         groups = tuple(
-            GroupResult(tuple(g["values"]), *(g[f.name] for f in fields(GroupResult)[1:]))
+            GroupResult(tuple(g["values"]), *(g.get(f.name) for f in fields(GroupResult)[1:]))
             for g in spec.get("groups", ())
         )
         aimed = rule.copy(columns=[spec["target"]], columns_where={}) if "target" in spec else rule
-        return cls(aimed, failing=failing, marked=marked, groups=groups, **kept)
+        periods = tuple(
+            (part["period"], cls.restored(part, aimed, FrozenBitMap(), ())) for part in spec.get("partitions", ())
+        )
+        return cls(aimed, failing=failing, marked=marked, groups=groups, partitions=periods, **kept)

@@ -13,6 +13,7 @@ from workbench.core.kinds import (
     Choice,
     ColumnName,
     ColumnNames,
+    Count,
     Kind,
     Nested,
     Problem,
@@ -36,6 +37,11 @@ CATEGORIES = {
     "Consistency": "Do different sources agree?",
     "Relevance": "Is the level of detail right for its use?",
     "Conformity": "Does it follow the agreed definitions of type, size and format?",
+}
+CHECK_TYPES = {
+    "profiling": "explores, and raises no incident",
+    "monitoring": "judges the whole table",
+    "partitioned": "judges each recent day or month",
 }
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 KINDS: dict[str, type[Rule]] = {}
@@ -79,6 +85,12 @@ class Rule(Kind):
         label="Also on these tables",
         doc="Other tables, each with its names for the columns: {sales.returns: {quantity: qty}}.",
     )
+    check_type = Choice(CHECK_TYPES, "monitoring", label="Type of check", doc="How it keeps watch.")
+    partition_by = ColumnName(
+        label="Partitions' date column", doc="For a partitioned rule: a column of dates or times."
+    )
+    time_scale = Choice(("daily", "monthly"), "daily", doc="Whether a partition is a day or a month.")
+    recent = Count(label="Recent partitions", doc="How many are judged. If left out, 7 days or 1 month.")
     labels = Texts(doc="Your own words for finding rules.")
     owner = Text(doc="Who made the rule.")
     active = Switch(True, doc="An inactive rule is kept, but not run.")
@@ -105,7 +117,7 @@ class Rule(Kind):
             if key in given and key not in self.fields() and other in self.fields():
                 value = given.pop(key)
                 given[other] = value[0] if other == "column" and isinstance(value, list) and len(value) == 1 else value
-        return self.fill(given)
+        return self.fill({"check_type": "partitioned"} | given if given.get("partition_by") else given)
 
     @staticmethod
     def drafted(spec: Mapping[str, Any]) -> tuple[Rule, list[Problem]]:
@@ -118,6 +130,15 @@ class Rule(Kind):
         yield from super().problems()
         if not re.fullmatch(r"[^\s,;]{0,100}", self.id):
             yield Problem("id", f"id must be one word of up to 100 characters, without commas: not {self.id}.")
+        if self.check_type == "partitioned" and not self.partition_by:
+            yield Problem("partition_by", "partition_by is missing. Name the column of dates.")
+        if self.check_type != "partitioned" and (self.partition_by or self.recent is not None):
+            yield Problem("check_type", "partition_by and recent go with check_type: partitioned.")
+
+    @classmethod
+    def family(cls) -> str:
+        """Like kinds share a module, and their failures share an incident."""
+        return cls.__module__.rpartition(".")[2]
 
     def targets(self, table: TableData, declared: Declared) -> list[tuple[str, Rule]]:
         """One rule for each column that it applies to, with that column's name; or itself alone, with no name."""

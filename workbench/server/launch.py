@@ -21,6 +21,7 @@ from workbench.core.jobs import cancel_all
 from workbench.engines.duck import scratch_folder
 from workbench.server.page import is_loopback, page
 from workbench.workspace.home import Workspace
+from workbench.workspace.monitoring.schedules import Scheduler
 
 FIRST_PORT = 5006
 
@@ -80,7 +81,7 @@ def serve(folder: Path, address: str, port: int | None, *, open_browser: bool, a
     if open_browser:
         threading.Thread(target=_open, args=[link], daemon=True).start()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), Scheduler(home):
         server.io_loop.start()
     cancel_all()  # or the process would wait for their threads
 

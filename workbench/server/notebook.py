@@ -112,7 +112,7 @@ class NotebookApp:
     @property
     def result(self) -> Result:
         """Of the rules as they are now."""
-        return self.workspace.check(self._named(), stored=True)
+        return self.workspace.check(self._named(), stored=True, record=False)
 
     def add_rules(self, rules: Any, *, replace: bool = False) -> list[Rule]:
         return self.workspace.add_rules(self._named(), rules, replace=replace)

@@ -8,6 +8,7 @@ from workbench.core import types
 from workbench.core.table import Column
 from workbench.core.types import BOOLEAN, DOUBLE, STRING, TIMESTAMP, Type
 from workbench.engines import duck
+from workbench.sources.faithful import currency
 from workbench.sources.grid import Numbers, numbers_of
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
@@ -28,6 +29,8 @@ def comparable(scan: Scan, own: Column, other: Column) -> Sql:
         return _like(typed_text(scan, own), theirs)
     cell = scan.cell(own)
     value = _as_text(cell.sql, mine) if theirs == STRING else _common(cell.sql, mine, theirs)
+    if own.reading and other.reading and mine.is_number and theirs.is_number and not (own.plain and other.plain):
+        value = expr(STRING, "{} || {}", plain_cast(value, STRING), currency(typed_text(scan, own)))
     if not (own.unreadable or other.unreadable):
         return value
     return expr(STRING, "coalesce({}, {})", plain_cast(value, STRING), cell.junk or Sql("NULL"))

@@ -29,6 +29,7 @@ from workbench.core.verification import UNSUPPORTED, Checking, Verification, ver
 from workbench.core.words import listing
 from workbench.engines import duck
 from workbench.sources.connected import chunks
+from workbench.sources.faithful import faithful
 from workbench.sources.read import read, source_files
 from workbench.sources.table import Table
 from workbench.sparksql.tree import Source
@@ -139,10 +140,13 @@ class Delivery:
     def rows(
         self, facts: Verification, table: Table, target: Place, checking: Checking, *, mode: str, exact: bool
     ) -> None:
-        facts.read = table.rows
+        facts.read, suffix = table.rows, Path(target.path).suffix.lower()
+        if suffix != ".csv":
+            table, notes = faithful(table)
+            facts.notes += [note.message for note in notes]
         if isinstance(target.connection, Database):
             return self._table(facts, table, target, mode, checking)
-        if (suffix := Path(target.path).suffix.lower()) == ".xlsx" and checking.tolerant:
+        if suffix == ".xlsx" and checking.tolerant:
             facts.skipped = tables.skips(table, long := too_long(table))
             table = table.subset(np.setdiff1d(np.arange(table.rows), list(long)))
         write = partial(files.write, table.pieces("Writing"), suffix=suffix, checking=checking, exact=exact)
@@ -151,8 +155,8 @@ class Delivery:
     def _table(self, facts: Verification, table: Table, target: Place, mode: str, checking: Checking) -> None:
         database = target.connection
         assert isinstance(database, Database)
-        key = database.identity if database.one_transaction else uuid4()
         with database.doing(f"write {target}"):
+            key = database.identity if _joins(database, target.path, mode) else uuid4()
             left = self._stack.enter_context(self._leaving(database, partial(_discard_table, database)))
             if key not in self._sessions:
                 self._sessions[key] = database, self._stack.enter_context(database.session(writing=True)), []
@@ -234,6 +238,14 @@ def _replaced(target: Place, hidden: str, *, with_way_back: bool) -> Iterator[No
             if with_way_back:
                 store.duplicate(old, target.path) if old else store.delete(target.path)
         raise
+
+
+def _joins(database: Database, path: str, mode: str) -> bool:
+    joins = [database.joins_transaction(makes_table=is_new) for is_new in (False, True)]
+    if joins[0] == joins[1] or mode in ("create", "replace"):
+        return joins[1]
+    with database.session() as session:
+        return session.find(path)[1]
 
 
 def _discard_folder(store: Bucket, folder: str) -> None:

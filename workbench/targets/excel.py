@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta
 from itertools import repeat
@@ -67,6 +67,7 @@ class Sheet:
         self.raw, self.rows, self.title = book.raw.create_sheet(title, at), 0, title
         self._letters = [get_column_letter(n + 1) for n in range(len(widths))]
         self._widths, self._is_summed, self.checksum = widths, book.is_summed, 0
+        self._written = book.written
         book.sheets.append(self)
         self.raw._values_to_row = lambda cells, _: cells
         for letter, width in zip(self._letters, widths, strict=True):
@@ -103,7 +104,7 @@ class Sheet:
             elif isinstance(value, bool):
                 cell._value, cell.data_type = "01"[value], "b"
             else:
-                cell._value, cell.data_type = f"{value:.15g}", "n"
+                cell._value, cell.data_type = self._written(value), "n"
             cell.coordinate = letter + row
             cell.has_style = cell.style_id = style
             cell._comment = comments.get(letter) if comments else None
@@ -122,6 +123,8 @@ def _comment(text: str) -> Comment:
 class Book:
     def __init__(self, *, is_summed: bool) -> None:
         self.raw, self.is_summed = Workbook(write_only=True), is_summed
+        self.written: Callable[[float], str] = "{:.15g}".format
+        """A spreadsheet that saves the file again keeps 15 digits, and more would then look like a correction."""
         self.sheets: list[Sheet] = []
         self.notes: list[Note] = []
         self.lists: list[SheetList] = []
@@ -296,6 +299,7 @@ def add_table(book: Book, title: str, pieces: Iterable[Table]) -> SheetList:
 
 def write_workbook(pieces: Iterable[Table], path: Path, checking: Checking | None) -> list[Note]:
     with workbook(path, checking) as book:
+        book.written = repr
         if (cut := add_table(book, "Data", pieces).cut) and checking and checking.verify:
             raise UnverifiedError(
                 f"Excel holds {CELL_CHARACTERS:,} characters, so {counted(cut, 'cell')} would be cut."

@@ -144,6 +144,9 @@ class TableWrite:
             ours = _plain(self._flat(self._table.pick([]))).columns
             kinds = [*(other.type or types.STRING for _, other in self._pairs), types.STRING]
             self._kinds = ours, [Column(own.name, kind, own.value_at) for own, kind in zip(ours, kinds, strict=True)]
+        for n, (_, other) in enumerate(self._pairs):
+            if is_ours and other.type == types.STRING:
+                flat = flat.set_column(n, other.name, self._session.respelt(other, flat[n]))
         pairs = list(zip(*self._kinds[:: 1 if is_ours else -1], strict=True))
         table = Table("rows", tuple(own for own, _ in pairs), InMemory.of(flat), flat.num_rows)
         return checksums.hashes(table, *([pair] for pair in pairs)) if each_column else checksums.hashes(table, pairs)

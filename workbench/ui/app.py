@@ -12,12 +12,16 @@ import panel as pn
 from panel_material_ui.template.base import Page
 
 from workbench.reports.nodes import Node, button, el
+from workbench.ui import charts
 from workbench.ui.add_table import AddTable
 from workbench.ui.components import Handler
 from workbench.ui.connections import ConnectionsPage
 from workbench.ui.corrections import review_workbook
 from workbench.ui.dialogs import Dialog
 from workbench.ui.markup import Markup, banner, icon
+from workbench.ui.monitoring.dashboard import DashboardPage
+from workbench.ui.monitoring.incidents import IncidentsPage
+from workbench.ui.monitoring.schedules import SchedulesPage
 from workbench.ui.pages import SidePage
 from workbench.ui.state import State
 from workbench.ui.status import Status
@@ -31,6 +35,9 @@ from workbench.workspace.catalog import Entry
 from workbench.workspace.home import Workspace
 
 PAGES: dict[str, tuple[str, str, Callable[[Dialog], SidePage]]] = {
+    "dashboard": ("Dashboard", "dashboard", DashboardPage),
+    "incidents": ("Incidents", "warning", IncidentsPage),
+    "schedules": ("Schedules and alerts", "schedule", SchedulesPage),
     "connections": ("Connections", "connection", ConnectionsPage),
 }
 """Each one's title, icon and maker."""
@@ -80,6 +87,7 @@ class App(pn.viewable.Viewer):
         state.param.watch(self._draw, ["entries", "entry", "loaded", "problem", "page"])
         state.param.watch(lambda event: event.new and self.flows.param.update(shown=False), "entry")
         state.param.watch(lambda e: soon(partial(self._open_workflow, e.new)) if e.new else None, "wanted_workflow")
+        state.param.watch(lambda e: soon(partial(self._open_page, e.new)) if e.new else None, "wanted_page")
         self.flows.param.watch(self._draw, ["shown", "listed", "workflow"])
         self._draw()
         pn.state.onload(self._start)
@@ -110,6 +118,7 @@ class App(pn.viewable.Viewer):
         await self.state.start(wanted, opening=not (self.flows.shown or self.state.page))
         await self.flows.refresh()
         self.state.keep_looking(self.flows.refresh, self._refresh_page)
+        await charts.ready()  # now that there is time, so that the first chart need not wait
 
     async def _open_workflow(self, name: str = "") -> None:
         if not self._flow_page:  # so that the page starts without any of its widgets
@@ -122,7 +131,7 @@ class App(pn.viewable.Viewer):
             self._pages[name] = PAGES[name][2](self._dialog)
             self._page_area.append(self._pages[name].view)
         await self.flows.flush() if self.flows.shown else None
-        self.state.page, self.flows.shown = name, False
+        self.state.page, self.state.wanted_page, self.flows.shown = name, "", False
         await self.state.open("")
         await self._refresh_page()
 

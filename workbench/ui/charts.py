@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -29,20 +30,19 @@ class Bar:
 
 
 @cache
-def _holoviews() -> Any:
-    import holoviews
-    import holoviews.plotting.bokeh
-
-    holoviews.Store.set_current_backend("bokeh")
-    return holoviews
+def holoviews() -> Any:
+    hv = import_module("holoviews")
+    import_module("holoviews.plotting.bokeh")
+    hv.Store.set_current_backend("bokeh")
+    return hv
 
 
 async def ready() -> None:
     """HoloViews takes a second to import, which must not hold up other visitors."""
-    await asyncio.to_thread(_holoviews)
+    await asyncio.to_thread(holoviews)
 
 
-def _pane(chart: Any, name: str) -> Any:
+def pane(chart: Any, name: str) -> Any:
     return pn.pane.HoloViews(chart, sizing_mode="stretch_width", margin=0, linked_axes=False, css_classes=[name])
 
 
@@ -62,7 +62,7 @@ def _hover(**options: Any) -> HoverTool:
 
 def ranked(bars: Sequence[Bar], name: str, left: int = 0) -> Any:
     """Bars that lie one under another. `name` is the chart's CSS class."""
-    hv, labelled = _holoviews(), dict[str, Bar]()
+    hv, labelled = holoviews(), dict[str, Bar]()
     for bar in bars:
         label = bar.label.replace("$", "$\u200b")  # Bokeh would typeset what stands between $$ as mathematics
         while label in labelled:
@@ -86,12 +86,12 @@ def ranked(bars: Sequence[Bar], name: str, left: int = 0) -> Any:
             soon(bar.chosen)
 
     hv.streams.Tap(source=chart, transient=True).add_subscriber(tapped)
-    return _pane(chart, name)
+    return pane(chart, name)
 
 
 def along_axis(bars: Sequence[Bar], spans: Any, name: str, outline: tuple[Any, Any] | None = None) -> Any:
     """Each bar stands on its span, a pair of numbers or of moments. `outline` has the edges and heights of a line."""
-    hv = _holoviews()
+    hv = holoviews()
     data = {
         "x0": spans[:, 0], "y0": np.zeros(len(bars)), "x1": spans[:, 1], "y1": [bar.rows for bar in bars],
         **{key: [getattr(bar, key) for bar in bars] for key in ("rows", "colour", "about")},
@@ -117,4 +117,4 @@ def along_axis(bars: Sequence[Bar], spans: Any, name: str, outline: tuple[Any, A
         steps = (np.repeat(outline[0], 2)[1:-1], np.repeat(outline[1], 2))
         line = hv.Curve(steps, "x0", "y0").opts(color="#c2549d", line_width=2, responsive=True, default_tools=[])
         chart = (chart * line).opts(responsive=True, height=210, show_frame=False, shared_axes=False, toolbar="right")
-    return _pane(chart, name)
+    return pane(chart, name)

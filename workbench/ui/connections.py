@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import panel as pn
 import panel_material_ui as pmui
 
-from workbench.connections.connection import Connection
 from workbench.connections.registry import kinds
 from workbench.core.errors import ConnectError
 from workbench.core.words import counted, listing
@@ -15,6 +15,7 @@ from workbench.reports.nodes import Child, button, el
 from workbench.ui import copies, forms
 from workbench.ui.components import Handler
 from workbench.ui.dialogs import Dialog, words
+from workbench.ui.kind_form import KindForm
 from workbench.ui.markup import Markup, banner, icon, icon_button
 from workbench.ui.pages import SidePage, at_right, listed
 from workbench.ui.tasks import soon
@@ -24,7 +25,7 @@ from workbench.workspace.names import plain_name
 class ConnectionsPage(SidePage):
     def __init__(self, dialog: Dialog) -> None:
         handlers: dict[str, Handler] = {
-            "edit": partial(ConnectionForm, self),
+            "edit": self._edit,
             "test": self._test,
             "browse": partial(ImportTables, dialog),
             "remove": self._remove,
@@ -71,6 +72,24 @@ class ConnectionsPage(SidePage):
         with self.tasks.reporting():
             self.tasks.tell(await self.tasks.run(f"Testing {name}", lambda: self.home.connections[name].test(), "test"))
 
+    def _edit(self, name: str = "") -> None:
+        given, known = self.known.get(name), self.home.connections
+        if isinstance(given, dict) and given.get("path") and not given.get("store"):
+            given = given | {"path": str((self.home.folder / Path(str(given["path"])).expanduser()).resolve())}
+        form = KindForm(kinds(), name, given, "postgresql")
+
+        async def test() -> None:
+            form.answer.draw()
+            made = known.drafted(form.name, form.kind, **form.settings())
+            form.answer.draw(banner("valid", await self.tasks.run("Testing", made.test, "dialog")))
+
+        async def save() -> None:
+            await self.tasks.run("", partial(known.add, form.name, form.kind, replace=bool(name), **form.settings()))
+            await self.refresh()
+
+        title = "Edit the connection" if name else "New connection"
+        self.dialog.ask(title, *form.views, confirm="Save", action=save, beside={"Test": test})
+
     def _remove(self, name: str) -> None:
         async def remove() -> None:
             await self.tasks.run("", partial(self.home.connections.remove, name))
@@ -78,58 +97,6 @@ class ConnectionsPage(SidePage):
 
         about = words(f"Forgets {name}. Nothing in it changes, and its tables stay here as they were last read.")
         self.dialog.ask("Remove this connection?", about, confirm="Remove", action=remove)
-
-
-class ConnectionForm:
-    def __init__(self, page: ConnectionsPage, name: str = "") -> None:
-        self._page, self._is_new = page, not name
-        self._given = dict(spec) if isinstance(spec := page.known.get(name), dict) else {}
-        self._name = forms.text_input("Name", name, disabled=bool(name), placeholder="warehouse")
-        titles = {kind.title: key for key, kind in kinds().items()}
-        chosen = str(self._given.get("kind")).lower()
-        self._kind = pmui.Select(
-            label="Kind", options=titles, value=chosen if chosen in kinds() else "postgresql", **forms.SMALL
-        )
-        self._kind.param.watch(self._show_fields, "value")
-        self._fields = pn.Column(sizing_mode="stretch_width")
-        self._answer = Markup(sizing_mode="stretch_width")
-        self._show_fields()
-        top = pn.Row(self._name, self._kind, sizing_mode="stretch_width", styles={"gap": "8px"})
-        page.dialog.ask(
-            "New connection" if self._is_new else "Edit the connection",
-            top,
-            self._fields,
-            self._answer,
-            confirm="Save",
-            action=self._save,
-            beside={"Test": self._test},
-        )
-
-    def _show_fields(self, *_: object) -> None:
-        kind = kinds()[self._kind.value]
-        shown = kind()
-        shown.fill({key: value for key, value in self._given.items() if key != "kind"})
-        if (path := shown.spec().get("path")) and not shown.spec().get("store"):
-            shown.fill({"path": str((self._page.home.folder / shown.full_path(path)).resolve())})
-        self._inputs = {
-            key: forms.input_for(field, getattr(shown, key), forms.Offers(), lambda _: self._answer.draw())
-            for key, field in kind.fields().items()
-        }
-        self._fields[:] = [words(kind.help()), *(given.view for given in self._inputs.values())]
-        self._answer.draw()
-
-    def _drafted(self) -> Connection:
-        settings = {key: value for key, given in self._inputs.items() if (value := given.value())}
-        return self._page.home.connections.drafted(self._name.value_input, self._kind.value, **settings)
-
-    async def _test(self) -> None:
-        self._answer.draw()
-        self._answer.draw(banner("valid", await self._page.tasks.run("Testing", self._drafted().test, "dialog")))
-
-    async def _save(self) -> None:
-        save = partial(self._page.home.connections.save, self._drafted(), replace=not self._is_new)
-        await self._page.tasks.run("", save)
-        await self._page.refresh()
 
 
 class ImportTables:

@@ -130,7 +130,9 @@ def save_view(dialog: Dialog) -> None:
         full, home = name.value, state.home
 
         def work() -> None:
-            home.save_view(home.check(base, stored=True, clock=state.clock), full, workflow=workflow.value_input)
+            home.save_view(
+                home.check(base, stored=True, clock=state.clock, record=False), full, workflow=workflow.value_input
+            )
 
         await state.tasks.run(f"Saving {full}", work)
         full = home.catalog.entry(full).name

@@ -58,7 +58,9 @@ class Downloads:
 
         def write() -> list[Note]:
             result = (
-                state.browsing.result if state.as_saved else state.home.check(table, stored=True, clock=state.clock)
+                state.browsing.result
+                if state.as_saved
+                else state.home.check(table, stored=True, clock=state.clock, record=False)
             )
             broken = [outcome.name for outcome in result.outcomes if not outcome.ran]
             if rule is None and not result.complete:  # its flags would pass unchecked rows as clean

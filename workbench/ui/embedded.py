@@ -79,7 +79,10 @@ class RuleEditor(pn.viewable.Viewer):
         state.param.watch(self._publish, "rules")
         state.browsing.param.watch(self._publish, "result")
         with param.edit_constant(self):
-            self.rules, self.result = home.rules(self._table), home.check(self._table, stored=True, clock=state.clock)
+            self.rules, self.result = (
+                home.rules(self._table),
+                home.check(self._table, stored=True, clock=state.clock, record=False),
+            )
         pn.state.onload(self._start)
 
     def __panel__(self) -> pn.Column:

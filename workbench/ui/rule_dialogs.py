@@ -3,10 +3,13 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import panel_material_ui as pmui
 
+from workbench.core.clock import Clock
 from workbench.core.kinds import ColumnNames
+from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
 from workbench.ui import forms
 from workbench.ui.browsing import Browsing
@@ -16,9 +19,6 @@ from workbench.ui.grid import Grid
 
 
 async def show_failures(dialog: Dialog, download: Callable[[str, str], Awaitable[None]], id: str) -> None:
-    state = dialog.state
-    result, browsing = state.browsing.result, Browsing(state.tasks, "dialog")
-    grid = Grid(browsing, flags=False, sizing_mode="stretch_width", height=400)
     form = pmui.Select(
         label="Format",
         options=FORMATS,
@@ -26,11 +26,16 @@ async def show_failures(dialog: Dialog, download: Callable[[str, str], Awaitable
         width=140,
         margin=(12, 0, 0, 0),
     )
-    about = words(f"{id}: {result.outcome(id).rule.wording}")
-    dialog.ask(
-        "The query's rows", about, grid, form, confirm="Download", action=lambda: download(form.value, id), wide=True
-    )
-    await browsing.show(Result(replace(result.failures(id), name=id), (), (), result.clock), checked=False)
+    outcome = dialog.state.browsing.result.outcome(id)
+    await show_found(dialog, outcome, form, confirm="Download", action=lambda: download(form.value, id))
+
+
+async def show_found(dialog: Dialog, outcome: Outcome, *more: Any, **buttons: Any) -> None:
+    assert outcome.found is not None
+    browsing, about = Browsing(dialog.state.tasks, "dialog"), words(f"{outcome.name}: {outcome.rule.wording}")
+    grid = Grid(browsing, flags=False, sizing_mode="stretch_width", height=400)
+    dialog.ask("The query's rows", about, grid, *more, wide=True, **buttons)
+    await browsing.show(Result(replace(outcome.found, name=outcome.name), (), (), Clock()), checked=False)
 
 
 def declare(dialog: Dialog) -> None:

@@ -86,7 +86,7 @@ class RuleForm:
             more.visible = False
             self._fields.extend([self._input(name) for name in rest])
 
-        link = button(".link", "More columns, thresholds, message, groups…", send={"action": "more"})
+        link = button(".link", "More columns, thresholds, groups, partitions…", send={"action": "more"})
         more = Markup({"more": show_rest}, link, margin=(2, 0, 6, 0))
         first = [self._input(name) for name in (*(_FIRST if kind.kind == "expression" else ()), *own)]
         first += [self._input(name) for name in (*(() if kind.kind == "expression" else _FIRST), "where")]

@@ -9,6 +9,7 @@ from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Rule
 from workbench.ui.components import Handler
 from workbench.ui.markup import Markup, icon, icon_button
+from workbench.ui.monitoring.runs import when
 from workbench.ui.state import State
 from workbench.ui.verdicts import breakdown, counts_in_words, explained, overall, status_chip
 
@@ -32,7 +33,7 @@ class RuleList(pn.viewable.Viewer):
         self._head = Markup(handlers, sizing_mode="stretch_width")
         self._list = Markup(handlers, sizing_mode="stretch_both", css_classes=["scrolls"])
         self.view = pn.Column(self._head, self._list, sizing_mode="stretch_both", styles={"min-height": "0"})
-        state.param.watch(self._draw, ["rules", "shared", "entry", "as_saved"])
+        state.param.watch(self._draw, ["rules", "shared", "entry", "as_saved", "status"])
         state.browsing.param.watch(self._draw, ["result", "selection"])
 
     def __panel__(self) -> pn.Column:
@@ -85,9 +86,10 @@ class RuleList(pn.viewable.Viewer):
             el(".wording", rule.wording),
             el(".mono.soft.cut", logic, title=logic) if logic != rule.wording else None,
             (el(f".message.{status}", explained(message)) for message, status in messages.items()),
-            el(".row.wrap", (el("span.chip", label) for label in rule.labels)),
+            el(".row.wrap", (el("span.chip", label) for label in [*{rule.check_type} - {"monitoring"}, *rule.labels])),
             breakdown(outcomes) if outcomes else None,
             browse if outcomes and outcomes[0].found is not None and outcomes[0].failed else None,
+            self._last_run(rule) if buttons else None,
             el(
                 ".row.foot",
                 el("span.soft.grow", counts_in_words(outcomes) if outcomes else "", title=f"Owner: {rule.owner}"),
@@ -98,6 +100,16 @@ class RuleList(pn.viewable.Viewer):
             ),
             data_rule=rule.id,
         )
+
+    def _last_run(self, rule: Rule) -> Node | None:
+        runs, last = self._state.runs, self._state.status.get("checks", {}).get(rule.id)
+        if last:
+            text = f"{last['last_run_status']}, {last.get('current_severity', '').removeprefix('execution_error')}"
+            return el(
+                ".soft.cut", f"Last run: {text.rstrip(', ')} · {when(last['last_executed_at'])}", style="font-size:12px"
+            )
+        found = next((run for run in runs if rule.id in run.rule_ids), None)
+        return found and el(".soft.cut", f"Last run: {found.status} · {when(found.started_at)}", style="font-size:12px")
 
     def _verdict(self, rule: Rule, outcomes: Sequence[Outcome]) -> Node:
         if not outcomes:

@@ -24,6 +24,7 @@ from workbench.workspace.importing import source_has_changed
 from workbench.workspace.samples import load_samples
 
 LOOK_EVERY_MS = 2_000
+SHOWN_RUNS = 30
 
 
 class State(param.Parameterized):
@@ -38,6 +39,10 @@ class State(param.Parameterized):
     stale = param.List(doc="Why what is stored may be out of date.")
     wanted_workflow = param.String(doc="Set to a workflow's name, it has the app open that.")
     page = param.String(doc="The page that is shown in place of a table, such as connections.")
+    wanted_page = param.String(doc="Set to a page's name, it has the app open that.")
+    tab = param.String("Rows", doc="Of the table's page.")
+    status = param.Dict({}, doc="What the open table's recorded runs say.")
+    runs = param.List(doc="The latest of those.")
     checking = param.Boolean(False)
     problem = param.String(doc="Why the table could not be checked.")
 
@@ -49,6 +54,7 @@ class State(param.Parameterized):
         self.param.watch(lambda event: self.typed.param.update(allowed=bool(event.new and not event.new.view)), "entry")
         self.clock = Clock()
         self._name, self._seen, self._turn = "", object(), 0
+        self._recalled = object()
 
     async def start(self, name: str = "", *, opening: bool = True) -> None:
         await self.refresh()
@@ -84,6 +90,27 @@ class State(param.Parameterized):
                     self.param.update(entry=None, rules=[], problem="")
                 else:
                     await self._check(entry)
+            await self._recall(name, entry is not None, text)
+
+    async def _recall(self, name: str, is_there: bool, rules: str) -> None:
+        monitoring = self.home.monitoring
+        runs = await self.tasks.run("", partial(monitoring.runs, name, SHOWN_RUNS)) if is_there else []
+        if (seen := (name, rules, runs)) != self._recalled and name == self._name:
+            status = await self.tasks.run("", partial(monitoring.status, name)) if is_there else {}
+            if name == self._name:
+                self._recalled = seen
+                self.param.update(runs=runs, status=status)
+
+    def go_to(self, name: str) -> None:
+        self.wanted_page = name
+
+    async def run_checks(self) -> None:
+        """A recorded run, of the source as it is now."""
+        name = self._name
+        with self.tasks.reporting():
+            checks = await self.change(f"Checking {name}", partial(self.home.monitoring.run, name))
+            failure = next((run.message for run in checks.runs if run.message), "")
+            self.tasks.tell(failure or checks.headline(), {0: "valid", 4: "error"}.get(checks.exit_code, "warning"))
 
     def _look(self, name: str) -> tuple[list[Entry], Entry | None, str, list[str]]:
         entries = self.home.catalog.entries()
@@ -114,6 +141,7 @@ class State(param.Parameterized):
                     await self.browsing.show(Result(table, (), (), self.clock), checked=False)
                 if turn != self._turn:
                     return
+                self.entry = entry
                 rules, shared = await self.tasks.run(
                     "", lambda: (home.rules(name), home.rulebook.shared_with(name)), "check"
                 )

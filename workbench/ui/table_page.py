@@ -23,6 +23,7 @@ from workbench.ui.downloads import Downloads
 from workbench.ui.filters import Filters
 from workbench.ui.grid import Grid
 from workbench.ui.markup import Markup, banner, icon
+from workbench.ui.monitoring.status_tab import StatusTab
 from workbench.ui.notes import table_notes
 from workbench.ui.overview import Overview
 from workbench.ui.pages import listed
@@ -38,6 +39,7 @@ from workbench.ui.verdicts import status_chip
 from workbench.workspace import profiles
 
 FILLS: dict[str, Any] = {"sizing_mode": "stretch_both", "styles": {"min-height": "0", "min-width": "0"}}
+TABS = ("Rows", "Overview", "Profile", "Suggestions", "Status")
 _YAML, _DECLARE = "Download the rules as YAML", "Key and tags…"
 _VERIFY, _COLUMNS = "Compare with a copy…", "Columns in its database…"
 _CORRECTIONS, _READING, _REMOVE = "Corrections…", "How the file is read…", "Remove from the workspace…"
@@ -59,6 +61,7 @@ class TablePage(pn.viewable.Viewer):
             "discard": state.typed.discard,
             "reading": state.set_reading,
             "check": state.check_again,
+            "run": state.run_checks,
         }
         self._heading = Markup(handlers, sizing_mode="stretch_width")
         self._banners = Markup(handlers, sizing_mode="stretch_width")
@@ -72,9 +75,7 @@ class TablePage(pn.viewable.Viewer):
             on_click=self._chosen,
             sx={"height": "28px", "borderColor": "divider"},
         )
-        self._tabs = pmui.TabMenu(
-            items=[{"label": label} for label in ("Rows", "Overview", "Profile", "Suggestions")], active=0, margin=0
-        )
+        self._tabs = pmui.TabMenu(items=[{"label": label} for label in TABS], active=0, margin=0)
         rules = RulePanel(
             dialog, self._downloads, self._show_rows, width=330, sizing_mode="stretch_height", margin=(0, 0, 0, 14)
         )
@@ -98,7 +99,13 @@ class TablePage(pn.viewable.Viewer):
             download=partial(self._downloads.profile, self._profiling),
         )
         self._suggestions = SuggestionList(state, self._show_rows, rules.edit)
-        self._views = [self._rows, self._overview.view, self._profile.view, self._suggestions.view]
+        self._views = [
+            self._rows,
+            self._overview.view,
+            self._profile.view,
+            self._suggestions.view,
+            StatusTab(dialog).view,
+        ]
         self._switch_tab()
         self.view = pn.Column(
             pn.Row(self._heading, self._menu, sizing_mode="stretch_width"),
@@ -109,7 +116,8 @@ class TablePage(pn.viewable.Viewer):
             **FILLS,
         )
         self._tabs.param.watch(self._switch_tab, "active")
-        state.param.watch(self._draw, ["entry", "stale", "problem", "as_saved", "checking"])
+        state.param.watch(self._draw, ["entry", "stale", "problem", "as_saved", "checking", "rules"])
+        state.param.watch(lambda event: self._tabs.param.update(active=TABS.index(event.new)), "tab")
         state.browsing.param.watch(self._draw, "result")
         state.typed.param.watch(self._draw, "cells")
 
@@ -119,6 +127,7 @@ class TablePage(pn.viewable.Viewer):
     def _switch_tab(self, *_: object) -> None:
         for number, view in enumerate(self._views):
             view.visible = number == self._tabs.active
+        self._state.tab = TABS[self._tabs.active or 0]
         self._profiling.wanted = self._profile.view.visible
 
     async def _show_rows(self, **parts: Any) -> None:
@@ -199,6 +208,9 @@ class TablePage(pn.viewable.Viewer):
             yield button(".plain", "Refresh", send={"action": "refresh"})
         elif is_url(self._state.entry.source):  # which cannot be watched for changes, as a file is
             yield button(".plain", "Read again", send={"action": "refresh"})
+        if not self._state.as_saved and (self._state.rules or self._state.shared):
+            about = "Check the source as it is now, and record the results"
+            yield button(".plain", icon("run"), "Run checks", send={"action": "run"}, title=about)
         yield button(".plain", icon("download"), "Export", send={"action": "export"})
         if not self._state.as_saved:
             yield button(".plain", icon("view"), "Save as view", send={"action": "save_view"})

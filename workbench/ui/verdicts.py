@@ -29,7 +29,7 @@ def counts_in_words(outcomes: Sequence[Outcome]) -> str:
     first = outcomes[0]
     if len(outcomes) > 1 or first.target:
         return counted(len(outcomes), "column")
-    if not first.ran or (first.rule.level == "table" and not first.groups):
+    if not first.ran or (first.rule.level == "table" and not (first.groups or first.partitions)):
         return "" if first.value is None else f"Found {first.value}"
     counts = {"passed": first.passed, "blank": first.blank, "filtered": first.filtered}
     return " · ".join(f"{number:,} {word}" for word, number in counts.items() if number or word == "passed")
@@ -52,6 +52,10 @@ def breakdown(outcomes: Sequence[Outcome], *, opened: bool = False) -> Iterator[
             open="" if opened else None,
         )
     for outcome in outcomes:
+        if parts := outcome.partitions:
+            bad = sum(part.status != "valid" for _, part in parts)
+            title = f"{outcome.target} {bad:,} of {counted(len(parts), 'partition')} {'fails' if bad == 1 else 'fail'}"
+            yield el("details.breakdown", el("summary", title.strip()), (_line(*part) for part in reversed(parts)))
         if outcome.groups:
             ranked = sorted(outcome.groups, key=lambda group: (-STATUSES.index(group.status), -group.failed))
             send = {"action": "group", "id": outcome.rule.id}

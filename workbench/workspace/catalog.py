@@ -141,9 +141,19 @@ class Catalog:
         transaction.use_files(key, entry.files)
 
     def withdraw(self, transaction: Transaction, name: str) -> None:
-        transaction.execute("DELETE FROM tables WHERE key = ?", [name.lower()])
-        transaction.execute("DELETE FROM versions WHERE key = ?", [name.lower()])
-        transaction.execute("DELETE FROM corrections WHERE key = ?", [name.lower()])
+        transaction.execute("DELETE FROM results WHERE series IN (SELECT id FROM series WHERE key = ?)", [name.lower()])
+        for table in (
+            "tables",
+            "versions",
+            "corrections",
+            "check_runs",
+            "series",
+            "days",
+            "measures",
+            "kept",
+            "incidents",
+        ):
+            transaction.execute(f"DELETE FROM {table} WHERE key = ?", [name.lower()])
         transaction.use_files(name.lower(), [])
 
 

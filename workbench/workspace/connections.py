@@ -46,17 +46,16 @@ class WorkspaceConnections:
         return self._known.made(name.strip(), {"kind": kind, **settings})
 
     def add(self, name: str, kind: str, /, *, replace: bool = False, **settings: Any) -> Connection:
-        self.save(made := self.drafted(name, kind, **settings), replace=replace)
-        return made
+        made = self.drafted(name, kind, **settings)
 
-    def save(self, connection: Connection, *, replace: bool = False) -> None:
         def change(known: dict[str, Any]) -> None:
-            name = next((own for own in known if own.lower() == str(connection.name).lower()), str(connection.name))
-            if name in known and not replace:
-                raise ConnectError(f"There is already a connection {name}. Choose another name, or replace it.")
-            known[name] = connection.spec()
+            own = next((own for own in known if own.lower() == name.strip().lower()), name.strip())
+            if own in known and not replace:
+                raise ConnectError(f"There is already a connection {own}. Choose another name, or replace it.")
+            known[own] = made.spec()
 
         self._edit(change)
+        return made
 
     def remove(self, name: str) -> None:
         """Its tables stay, as they were last read."""

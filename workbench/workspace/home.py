@@ -6,6 +6,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,9 @@ from workbench.core.errors import ConflictError, RuleError, WorkspaceError
 from workbench.core.kinds import Texts
 from workbench.core.table import GivenTables
 from workbench.rules.check import run_rules
+from workbench.rules.evaluate import Scope
 from workbench.rules.files import RuleSet, check_syntax, load_rules
+from workbench.rules.kinds.history import NeedsHistory
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
 from workbench.rules.rule import Declared, Rule
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
     from workbench.sources.edits import Change
     from workbench.workspace.connections import WorkspaceConnections
     from workbench.workspace.corrections import Correction
+    from workbench.workspace.monitoring.monitor import Monitoring
     from workbench.workspace.review import Review
     from workbench.workspace.workflows import Workflows
 
@@ -49,8 +53,11 @@ def folder_of(place: Workspace | str | os.PathLike[str] | None) -> Path:
 class Workspace:
     """A folder of tables, their rules and saved views. It is made if it is not there."""
 
-    def __init__(self, folder: str | os.PathLike[str] | None = None, *, user: str = "") -> None:
-        self.folder = folder_of(folder)
+    def __init__(
+        self, folder: str | os.PathLike[str] | None = None, *, user: str = "", now: Callable[[], datetime] | None = None
+    ) -> None:
+        """`now` stands in for the clock, to replay or to test."""
+        self.folder, self.now = folder_of(folder), now or partial(datetime.now, UTC)
         self.user = user or system_user()
         self.catalog = Catalog(Store(self.folder))
         self.rulebook = Rulebook(self.catalog, self.user)
@@ -71,6 +78,16 @@ class Workspace:
         from workbench.workspace.connections import WorkspaceConnections
 
         return WorkspaceConnections(self)
+
+    @cached_property
+    def monitoring(self) -> Monitoring:
+        """Its recorded runs, schedules, incidents and alerts."""
+        from workbench.workspace.monitoring.monitor import Monitoring
+
+        return Monitoring(self)
+
+    def as_user(self, user: str) -> Workspace:
+        return Workspace(self.folder, user=user, now=self.now)
 
     def tables(self) -> list[str]:
         """The names of its tables and views."""
@@ -190,27 +207,57 @@ class Workspace:
         stored: bool = False,
         timezone: str = "",
         clock: Clock | None = None,
+        record: bool = True,
     ) -> Result:
         """Checks a table of the workspace, or anything that `wb.read` takes. Its rules can read the workspace's tables.
 
-        Without `rules`, the table's own are used. Sources are read as they are now, unless `stored`.
+        Without `rules`, the table's own are used, and the run is recorded. Sources are read as they are now, unless
+        `stored`.
         """
         opened = self.table if stored else self.current
         name = table.name if isinstance(table, Table) else table if self.has(table) else ""
         if rules is None and not self.has(name):
             raise RuleError(f"Give the rules to check with: {table} is not a table of the workspace, so it has none.")
+        now = clock.now if clock else self.now()
+
+        def evaluate(given: RuleSet, scope: Scope | None, _: object = None) -> Result:
+            own_clock = Clock(timezone or given.timezone or "UTC", now)
+            return self.evaluate(table, given, tables or {}, opened, own_clock, scope)
+
+        if record and rules is None and isinstance(table, str):
+            run, failure = self.monitoring.recorded(self.catalog.entry(name), evaluate, now=now)
+            if failure:
+                raise failure
+            if run and run.result:
+                return run.result
         given = self.rulebook.applying(name) if rules is None else load_rules(rules, table=name)
         if self.has(name) and given.declared == Declared():
             given = dataclasses.replace(given, declared=self.rulebook.read(name).declared)
+        return evaluate(given, None)
+
+    def evaluate(
+        self,
+        table: Any,
+        given: RuleSet,
+        tables: Mapping[str, Any],
+        opened: Callable[[str], Table],
+        clock: Clock,
+        scope: Scope | None,
+    ) -> Result:
+        """Without a `scope` it is no recorded run, though its rules can see those."""
 
         def resolved(data: Any, options: ReadOptions) -> Table:
             return read_with(opened(data) if self.has(data) else self.catalog.connections.place(data), options)
 
         checked = resolved(table, given.read)
-        named = {key: resolved(data, ReadOptions()) for key, data in (tables or {}).items()}
-        readable = GivenTables(named, WorkspaceTables(self, checked, opened))
-        zone = timezone or given.timezone or "UTC"
-        return run_rules(checked, given, readable, Clock(zone, clock.now) if clock else Clock(zone))
+        if scope is None and any(isinstance(rule, NeedsHistory) for rule in given.rules) and self.has(checked.name):
+            scope = Scope(self.monitoring.past_of(checked, clock))
+        named = {key: resolved(data, ReadOptions()) for key, data in tables.items()}
+        return run_rules(checked, given, GivenTables(named, WorkspaceTables(self, checked, opened)), clock, scope)
+
+    def status(self, table: str, **asked: Any) -> dict[str, Any]:
+        """How a table stood at its recorded runs, as `workbench status --json` prints it."""
+        return self.monitoring.status(table, **asked)
 
     def profile(self, name: str, *, version: str = "", stored: bool = False, brief: bool = False) -> Profile:
         """Of the table as its source is now, unless `stored`; or of one of its `versions`, or the `previous` one.
@@ -248,7 +295,7 @@ class Workspace:
         """
         from workbench.workspace.review import review
 
-        check = partial(self.check, stored=True, clock=Clock())
+        check = partial(self.check, stored=True, clock=Clock(), record=False)
         return review(self.rulebook, changes, table, self.table if stored else self.current, check)
 
     def correct(self, review: Review, *, conflicts: str = "", only: Iterable[Change] | None = None) -> Table:

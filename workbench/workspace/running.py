@@ -158,7 +158,10 @@ def preview_step(home: Workspace, workflow: Workflow, outlet: str, kept: dict[st
 
 def repairs(home: Workspace, table: str, rule_id: str) -> list[Repair]:
     """The steps that would help with one of a stored table's rules."""
-    check, setting = partial(home.check, stored=True, clock=Clock()), Setting(home.folder, Clock(), _Home(home))
+    check, setting = (
+        partial(home.check, stored=True, clock=Clock(), record=False),
+        Setting(home.folder, Clock(), _Home(home)),
+    )
     return found_repairs(check(table), rule_id, replace(setting, stored=True), check)
 
 

@@ -10,38 +10,12 @@ from typing import Any
 from workbench.core.atomic import PARTIAL, flush_to_disk, left_claims, new_claim, recover, staging_path, writing
 from workbench.core.claims import Claim, is_held
 from workbench.core.errors import WorkbenchError, WorkspaceError
+from workbench.workspace.formats import FORMATS
 
 FILE, CLAIMS, LOGS = "catalog.sqlite", "Staging", "Logs"
 KEPT_SECONDS = 24 * 3600
 """How long a replaced version stays, for whoever is still reading it."""
-# What each format adds to the one before.
-_FORMATS = (
-    (
-        "CREATE TABLE tables (key TEXT PRIMARY KEY, version TEXT NOT NULL, entry TEXT NOT NULL)",
-        "CREATE TABLE files (name TEXT PRIMARY KEY, key TEXT, released REAL)",
-        "CREATE TABLE moves (staged TEXT NOT NULL, target TEXT NOT NULL)",
-        "CREATE TABLE rule_changes (key TEXT NOT NULL, rule TEXT NOT NULL, at TEXT NOT NULL, user TEXT, spec TEXT)",
-        "CREATE INDEX rule_changes_by_rule ON rule_changes (key, rule)",
-        "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
-    ),
-    (
-        "CREATE TABLE versions (version TEXT PRIMARY KEY, key TEXT NOT NULL, entry TEXT NOT NULL, profile TEXT)",
-        "CREATE INDEX versions_by_table ON versions (key)",
-        "INSERT INTO versions SELECT version, key, entry, NULL FROM tables",
-    ),
-    ("CREATE TABLE corrections (key TEXT NOT NULL, number INTEGER NOT NULL, batch TEXT, PRIMARY KEY (key, number))",),
-    (
-        "CREATE TABLE runs (workflow TEXT NOT NULL, run TEXT NOT NULL, alive REAL NOT NULL)",
-        "CREATE INDEX runs_by_workflow ON runs (workflow)",
-        "CREATE TABLE trusted (digest TEXT PRIMARY KEY)",
-    ),
-    (
-        "ALTER TABLE runs DROP COLUMN alive",
-        "ALTER TABLE runs ADD COLUMN claim TEXT NOT NULL DEFAULT ''",
-        "CREATE TABLE published (claim TEXT PRIMARY KEY)",
-    ),
-)
-FORMAT = len(_FORMATS)
+FORMAT = len(FORMATS)
 
 
 def is_workspace(folder: Path) -> bool:
@@ -110,7 +84,7 @@ class Store:
             database.execute("PRAGMA journal_mode = WAL")
         database.execute("BEGIN IMMEDIATE")
         for number in range(database.execute("PRAGMA user_version").fetchone()[0], FORMAT):
-            for statement in (*_FORMATS[number], f"PRAGMA user_version = {number + 1}"):
+            for statement in (*FORMATS[number], f"PRAGMA user_version = {number + 1}"):
                 database.execute(statement)
         database.execute("COMMIT")
 
@@ -169,7 +143,7 @@ class Store:
     def _sweep(self, database: sqlite3.Connection) -> None:
         """Removes versions that nothing has needed for a while, and whatever a crash left behind."""
         long_ago = time.time() - KEPT_SECONDS
-        database.execute("DELETE FROM files WHERE released < ?", [long_ago])
+        database.execute("DELETE FROM files WHERE released < ? AND name NOT IN (SELECT file FROM pins)", [long_ago])
         needed = {
             Path(name).name for (name,) in database.execute("SELECT name FROM files UNION SELECT staged FROM moves")
         }

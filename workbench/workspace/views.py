@@ -105,12 +105,7 @@ def _staged(
 ) -> Iterator[Callable[[Transaction], Entry]]:
     """Writes and verifies the rows, and gives what publishes them. They are removed unless the block does that."""
     rules = [rule.copy(owner=rule.owner or owner) for rule in result.rules]
-    used = RuleSet(rules, timezone=result.clock.timezone, declared=result.declared)
-    view = made | {
-        "rules": used.spec(),
-        "checked_at": result.clock.now.isoformat(),
-        "outcomes": [outcome.spec() for outcome in result.outcomes],
-    }
+    view = made | record_of(replace(result, rules=tuple(rules)))
 
     def publish(transaction: Transaction) -> Entry:
         check(current := catalog.find(name, transaction))
@@ -119,7 +114,7 @@ def _staged(
         write_rule_csv(transaction.staging(target), rules, dict(sql), table, entry.name, datetime.now(UTC))
         # How the table was read is only a record: the rules may go onto a table that is read differently.
         about = {"name": entry.name, "table": table, "read": result.table.origin.options.spec(), "sql": dict(sql)}
-        kept = used.spec() | {"view": about}
+        kept = view["rules"] | {"view": about}
         transaction.staging(target.with_suffix(".yaml")).write_text(specs.dumps(kept), encoding="utf-8")
         catalog.publish(transaction, entry)
         return entry
@@ -216,13 +211,25 @@ def saved_result(catalog: Catalog, entry: Entry) -> Result:
     """The result as it was when the view was saved, without running anything."""
     rule_csv_path(catalog, entry)
     table, view = catalog.table(entry), entry.view
-    table = _without_flags(table) if view["outcomes"] else table
+    return restored(
+        _without_flags(table) if view["outcomes"] else table, view, _read_flags(catalog.folder / view["flags"])
+    )
+
+
+def record_of(result: Result) -> dict[str, Any]:
+    used = RuleSet(list(result.rules), timezone=result.clock.timezone, declared=result.declared)
+    outcomes = [outcome.spec() for outcome in result.outcomes]
+    return {"rules": used.spec(), "checked_at": result.clock.now.isoformat(), "outcomes": outcomes}
+
+
+def restored(table: Table, view: Mapping[str, Any], flags: list[FrozenBitMap]) -> Result:
+    """From its `record_of`, and each outcome's failing rows."""
     used = load_rules(view["rules"])
     by_id = {rule.id: rule for rule in used.rules}
     names = {name: name for name in table.names} | {name.removesuffix("_Previous"): name for name in table.names}
     outcomes = tuple(
         Outcome.restored(spec, by_id[spec["id"]], failing, tuple(names[name] for name in spec["columns"]))
-        for spec, failing in zip(view["outcomes"], _read_flags(catalog.folder / view["flags"]), strict=True)
+        for spec, failing in zip(view["outcomes"], flags, strict=True)
     )
     clock = Clock(used.timezone, datetime.fromisoformat(view["checked_at"]))
     return Result(table, tuple(used.rules), outcomes, clock, declared=used.declared)

@@ -1,0 +1,1 @@
+"""The dashboard, a table's status, incidents, and schedules with their alerts."""

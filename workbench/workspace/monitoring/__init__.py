@@ -1,0 +1,1 @@
+"""Rules that keep watch: their history, the status of tables, schedules, incidents and alerts."""
