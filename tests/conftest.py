@@ -1,4 +1,8 @@
 import json
+import os
+import re
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -76,3 +80,33 @@ def connect(servers, home, monkeypatch):
 @pytest.fixture(scope="session")
 def office(tmp_path_factory):
     return Office(tmp_path_factory.mktemp("office"))
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts a server on the workspace `home`, and gives its link. Starting another stops the one before."""
+    log, running = tmp_path / "server.log", []
+
+    def stop():
+        for process in running:
+            process.terminate()
+            process.communicate()
+        running.clear()
+
+    def start(*command):
+        stop()
+        command = command or ("workbench", "serve", "--no-browser", "--port", "0")
+        with log.open("a") as errors:
+            options = {"stdout": subprocess.PIPE, "stderr": errors, "text": True}
+            running.append(
+                subprocess.Popen(
+                    [sys.executable, "-m", *command], env=os.environ | {"WORKBENCH_HOME": "home"}, **options
+                )
+            )
+        if command[0] == "workbench":
+            return next(found[0] for line in running[0].stdout if (found := re.search(r"https?://\S+", line)))
+        return None
+
+    yield start
+    stop()
+    assert "Traceback" not in log.read_text()

@@ -190,7 +190,7 @@ class There:
             return self.sql(f"SELECT * FROM {table} ORDER BY 1")
         from deltalake import DeltaTable
 
-        found = DeltaTable(f"{self.root}/{table}").to_pyarrow_table().to_pylist()
+        found = DeltaTable(f"{self.root}/{table}").to_pyarrow_table(engine="datafusion").to_pylist()
         return sorted((tuple(row.values()) for row in found), key=lambda row: row[0])
 
     def all_tables(self):

@@ -49,6 +49,11 @@ def test_yaml_examples_are_valid(text, file):
         assert [schedule.get("problem") for schedule in monitoring.schedules()] == [None, None]
         assert len([monitoring.alerts.drafted(*entry) for entry in monitoring.alerts.settings().items()]) == 3
         return
+    if text.startswith("tables:"):
+        home = wb.Workspace(file(text, "home/access.yaml").parent)
+        whole = home.import_table("sample_data/customers.csv", "sales.customers")
+        assert 0 < len(home.as_role("viewer").table("sales.customers")) < len(whole)
+        return
     if text.startswith("connections:"):
         known = wb.Workspace(file(text, "home/connections.yaml").parent).connections
         assert [known[name].kind for name in known.names()] == ["folder", "s3", "postgresql"]

@@ -50,7 +50,7 @@ def test_sixty_days(shop, heard, monkeypatch):
             Path("orders.csv").unlink()
         for minutes in (0, 40, 100, 200):
             shop.go_to(day, minutes=minutes)
-            home.as_user("server").monitoring.schedules.tick()  # as after a restart
+            home.as_user("server", signed_in=False).monitoring.schedules.tick()  # as after a restart
         if day in handled:
             monitoring.incidents.update(
                 *handled[day], comment="Asked the vendor", ticket="https://tickets.example.com/7"

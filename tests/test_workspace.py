@@ -178,7 +178,7 @@ def test_a_process_that_dies_after_its_commit_is_finished_by_the_next(home):
     script = (
         "import os, workbench as wb\nfrom workbench.workspace.store import Store\n"
         "Store._finish = lambda *_: os._exit(9)\n"
-        "home = wb.Workspace('home')\nhome.save_view(home.check('sales.orders'), 'sales.checked')\n"
+        "home = wb.Workspace('home')\nhome.save_view(home.check('sales.orders', record=False), 'sales.checked')\n"
     )
     assert subprocess.call([sys.executable, "-c", script]) == 9
     assert len(csv_rows(home.rule_csv("sales.checked"))) == 4

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from workbench.core.errors import (
+        AccessError,
         ConflictError,
         ConnectError,
         FlowError,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from workbench.workspace.running import preview, run, validate
 
 __all__ = [
+    "AccessError",
     "ConflictError",
     "ConnectError",
     "FlowError",

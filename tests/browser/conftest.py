@@ -1,8 +1,6 @@
 import os
 import re
 import shutil
-import subprocess
-import sys
 from contextlib import ExitStack
 
 import pytest
@@ -20,36 +18,6 @@ def browser():
         missing("Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-@pytest.fixture
-def serve(tmp_path):
-    """Starts a server on the workspace `home`, and gives its link. Starting another stops the one before."""
-    log, running = tmp_path / "server.log", []
-
-    def stop():
-        for process in running:
-            process.terminate()
-            process.communicate()
-        running.clear()
-
-    def start(*command):
-        stop()
-        command = command or ("workbench", "serve", "--no-browser", "--port", "0")
-        with log.open("a") as errors:
-            options = {"stdout": subprocess.PIPE, "stderr": errors, "text": True}
-            running.append(
-                subprocess.Popen(
-                    [sys.executable, "-m", *command], env=os.environ | {"WORKBENCH_HOME": "home"}, **options
-                )
-            )
-        if command[0] == "workbench":
-            return next(found[0] for line in running[0].stdout if (found := re.search(r"http://\S+", line)))
-        return None
-
-    yield start
-    stop()
-    assert "Traceback" not in log.read_text()
 
 
 @pytest.fixture

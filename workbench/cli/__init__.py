@@ -17,6 +17,7 @@ from workbench.cli import (
     profiling,
     serving,
     tables,
+    team,
     watching,
     workflows,
 )
@@ -38,7 +39,7 @@ for _command in (
     serving.serve, checking.check, profiling.profile, profiling.suggest, tables.import_, tables.tables, tables.rules,
     tables.refresh, correcting.corrections, workflows.validate, workflows.run_, workflows.workflows,
     connections.connections, copying.copy, copying.verify, monitoring.monitor, monitoring.status,
-    monitoring.history, monitoring.incidents, watching.schedules, watching.alerts,
+    monitoring.history, monitoring.incidents, watching.schedules, watching.alerts, team.users, team.keys, team.limits,
 ):  # fmt: skip
     workbench.add_command(_command)
 

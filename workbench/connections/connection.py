@@ -36,6 +36,14 @@ class Connection(HasSecrets):
     def full_path(self, text: str) -> Path:
         return self._folder / Path(text).expanduser()
 
+    def local(self, path: str) -> Path | None:
+        """Where that is on this machine, if it is a file or a folder here."""
+        return None
+
+    def root(self) -> str:
+        """What the address of everything in it starts with."""
+        raise NotImplementedError
+
     def schemas(self) -> list[str]:
         raise NotImplementedError
 

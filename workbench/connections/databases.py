@@ -156,6 +156,9 @@ class Database(Connection):
         """The same however the table is reached."""
         raise NotImplementedError
 
+    def root(self) -> str:
+        return self.address(TableRef("", "")).rstrip("./#")
+
     def schemas(self) -> list[str]:
         with self.doing(f"open {self.name}"), self.session() as session:
             return sorted(session.schemas())

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from workbench.core.errors import ConnectError, suggestion
 from workbench.core.words import listing
@@ -36,6 +36,12 @@ def kinds() -> dict[str, type[Connection]]:
     return found
 
 
+class Reach(Protocol):
+    def place(self, connections: Connections, given: str | os.PathLike[str]) -> Any: ...
+
+    def check(self, connection: Connection, *, is_set_up: bool) -> None: ...
+
+
 @dataclass(frozen=True)
 class Place:
     """A file, a folder or a table in a connection. With no name, a path on this machine."""
@@ -60,9 +66,15 @@ class Place:
         return self.at(f"{self.path.rstrip('/')}/{name}" if self.path else str(name))
 
 
+def local_path(place: Place) -> Path | None:
+    return place.connection.local(place.path)
+
+
 @dataclass(frozen=True)
 class Connections:
     folder: Path
+    reach: Reach | None = field(default=None, compare=False)
+    """What keeps a signed-in user to the places that an admin has set up."""
 
     def specs(self) -> dict[str, Any]:
         from workbench.core import specs
@@ -80,6 +92,12 @@ class Connections:
         return sorted(self.specs(), key=str.lower)
 
     def get(self, name: str) -> Connection:
+        found = self._found(name)
+        if self.reach and name:
+            self.reach.check(found, is_set_up=name not in _DIRECT)
+        return found
+
+    def _found(self, name: str) -> Connection:
         if not name or name in _DIRECT:
             return _unnamed(name)
         known = self.specs()
@@ -128,7 +146,7 @@ class Connections:
         """An address in a connection as a `Place`, and anything else as it is."""
         found = re.fullmatch(r"(?s)([A-Za-z][\w+-]+)://(.*)", given.strip()) if isinstance(given, str) else None
         if not found or found[1].lower() in _WEB:
-            return given
+            return self.reach.place(self, given) if self.reach and isinstance(given, str | os.PathLike) else given
         if re.match(r"[^/]*:[^/]*@", found[2]):
             raise ConnectError("An address must hold no password. Set up a connection, and use its name.")
         return Place(self, found[1].lower(), found[2])

@@ -55,8 +55,8 @@ class Store(Connection):
         """The same however the file is reached."""
         raise NotImplementedError
 
-    def local(self, path: str) -> Path | None:
-        return None
+    def root(self) -> str:
+        return self.address("")
 
     def delta_options(self) -> dict[str, str]:
         return {}

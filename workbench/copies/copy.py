@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.connections.databases import MODES
-from workbench.connections.registry import Connections, Place
+from workbench.connections.registry import Connections, Place, local_path
 from workbench.copies.ends import end, fetched, format_of, label, store_of, table_at
 from workbench.copies.files import copy_files
 from workbench.core.errors import WriteError
@@ -12,7 +12,7 @@ from workbench.core.verification import Checking, Verification
 from workbench.core.words import listing
 from workbench.sources.connected import missing
 from workbench.sources.options import ReadOptions
-from workbench.targets.delivery import Delivery, check_not_input, data_read, local_path
+from workbench.targets.delivery import Delivery, check_not_input, data_read
 from workbench.targets.files import check_target
 
 

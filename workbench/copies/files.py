@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from workbench.connections.registry import Place
+from workbench.connections.registry import Place, local_path
 from workbench.connections.stores import File, Store
 from workbench.core.errors import ConnectError, ReadError, UnverifiedError, WriteError
 from workbench.core.jobs import checkpoint
 from workbench.core.verification import Checking, Skip, Verification, verifying
 from workbench.sources.connected import chunks
-from workbench.targets.delivery import Delivery, local_path, md5
+from workbench.targets.delivery import Delivery, md5
 
 CHANGED = "it changed while it was being copied"
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
 
-from workbench.connections.registry import Connections, Place
+from workbench.connections.registry import Connections, Place, local_path
 from workbench.connections.stores import File
 from workbench.copies.differences import Differences
 from workbench.copies.ends import end, fetched, format_of, label, store_of, table_at
@@ -21,7 +21,7 @@ from workbench.rules.result import Result
 from workbench.sources.connected import chunks, missing
 from workbench.sources.faithful import faithful
 from workbench.sources.options import ReadOptions
-from workbench.targets.delivery import data_read, local_path, md5
+from workbench.targets.delivery import data_read, md5
 
 LISTED = 100
 """The most rows of each sort that the JSON lists. Its counts, and `result`, have all."""

@@ -59,6 +59,18 @@ class WorkspaceError(WorkbenchError):
     """The workspace does not hold, or cannot do, what was asked."""
 
 
+class NotFoundError(WorkspaceError):
+    """There is no such table, rule, run or job."""
+
+
+class AccessError(WorkbenchError):
+    """The signed-in user may not do or see this."""
+
+
+class BusyError(WorkbenchError):
+    """Too much is waiting already."""
+
+
 class ConflictError(WorkspaceError):
     """Somebody else changed the same thing first."""
 

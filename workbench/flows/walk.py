@@ -25,6 +25,7 @@ from workbench.flows.steps.reading import UnknownColumnsError
 from workbench.flows.work import Home, Setting, Work
 from workbench.flows.workflow import Workflow
 from workbench.rules.files import RuleSet, assign_ids
+from workbench.sources.read import is_url
 
 _HAS_ERROR = re.compile(r"(?i)\bhasError\(\s*'([^'\\]*)'\s*\)")
 
@@ -65,7 +66,7 @@ def setting_for(workflow: Workflow, home: Home, config: str, parameters: Mapping
         home,
         values,
         place
-        if isinstance(place := home.connections.place(chosen.target), Place)
+        if isinstance(place := is_url(chosen.target) and home.connections.place(chosen.target), Place)
         else folder / Path(chosen.target.strip()).expanduser(),
         chosen.schema.strip(),
         settings.violations_column.strip(),

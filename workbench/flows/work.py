@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from pyroaring import FrozenBitMap
 
-from workbench.connections.registry import Connections, Place
+from workbench.connections.registry import Connections, Place, local_path
 from workbench.core.clock import Clock
 from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, GivenTables, TableData, Tables
 from workbench.core.verification import VERIFYING, Checking, Verification
@@ -27,7 +27,7 @@ from workbench.sources.propose import settle
 from workbench.sources.query import run_query
 from workbench.sources.read import is_url
 from workbench.sources.table import Table
-from workbench.targets.delivery import Delivery, local_path
+from workbench.targets.delivery import Delivery
 
 
 class Home(Protocol):
@@ -150,16 +150,16 @@ class Work:
     def home(self) -> Home:
         return self.setting.home
 
-    def path(self, text: str) -> str:
-        return text if is_url(text) else str(self.setting.folder / Path(text).expanduser())
-
     def place(self, text: str, under: Path | Place | None = None) -> Path | Place | str:
-        """A path, a place in a connection, or a URL. What is in a folder's connection is given as its path."""
-        place = self.home.connections.place(text := text.strip())
-        if isinstance(place, str) and not is_url(place):
-            path = Path(text).expanduser()
-            place = path if path.is_absolute() else (under or self.setting.folder) / path
-        return (local_path(place) or place) if isinstance(place, Place) else place
+        """A path, a place in a connection, or a URL."""
+        path = Path(text := text.strip()).expanduser()
+        given = text if is_url(text) else path if path.is_absolute() else (under or self.setting.folder) / path
+        place: Path | Place | str = self.home.connections.place(given)
+        return place
+
+    def file(self, text: str, under: Path | Place | None = None) -> Path | Place | str:
+        """The same, but what is in a folder's connection is given as its path."""
+        return (local_path(place) or place) if isinstance(place := self.place(text, under), Place) else place
 
     def table(self, name: str) -> Table:
         """One of the workspace's."""

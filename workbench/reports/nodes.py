@@ -47,4 +47,5 @@ def _element(node: Node) -> str:
     if tag == "button":
         tag, given = "span", {key: value for key, value in given.items() if key != "type"}
     attributes = "".join(f' {key}="{escape(str(value))}"' for key, value in given.items() if value or key != "class")
-    return f"<{tag or 'div'}{attributes}>{to_html(node['children'])}</{tag or 'div'}>"
+    rest = "" if tag == "input" else f"{to_html(node['children'])}</{tag or 'div'}>"
+    return f"<{tag or 'div'}{attributes}>{rest}"

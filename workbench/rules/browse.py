@@ -127,7 +127,7 @@ class Browser:
 
     def page(self, start: int, size: int = PAGE_ROWS) -> Page:
         total = len(self.selected)
-        start = max(min(start, (total - 1) // size * size), 0)
+        start = max(start if start < total else (total - 1) // size * size, 0)
         rows = self._rows(start, min(start + size, total)).tolist()
         piece = self.result.table.pick(rows)
         scan = Scan(piece)

@@ -12,10 +12,11 @@ from tornado.websocket import WebSocketClosedError
 from workbench.core.errors import WorkbenchError
 from workbench.ui.app import App
 from workbench.workspace.home import Workspace
+from workbench.workspace.store import EDITOR
 
 TURNED_AWAY = (
     "This workbench has no login, so it opens only on the machine that runs it, at localhost.\n"
-    "To share it, start panel serve with a login (--basic-auth or --oauth-provider)."
+    "To share it, add users and run workbench serve."
 )
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip")
 # A tab that is closed while something is on its way to it is no fault.
@@ -43,11 +44,14 @@ def page(folder: Path | None = None) -> pn.viewable.Viewable:
     context: Any = pn.state.curdoc and pn.state.curdoc.session_context
     # Bokeh's stand-in for the request takes its headers from the visitor's own token; this is the real one.
     request = context and context.request and context.request._request
-    user = _signed_in_user()
-    if request and not user and not is_local(request):
+    visitor, user = getattr(request, "visitor", None), _signed_in_user()
+    if request and not (visitor or user or is_local(request)):
         return pn.pane.Str(TURNED_AWAY, margin=40)
     try:
-        return App(Workspace(folder, user=user)).page
+        home = Workspace(folder)
+        if visitor:  # of workbench serve
+            return App(home.as_user(visitor.name, signed_in=visitor.signed_in)).page
+        return App(home.as_user(user, unlisted=EDITOR) if user else home).page
     except WorkbenchError as error:
         return pn.pane.Str(str(error), margin=40)
 

@@ -18,7 +18,7 @@ import pyarrow as pa
 from workbench.connections.buckets import Bucket
 from workbench.connections.connection import Connection
 from workbench.connections.databases import Database, Session
-from workbench.connections.registry import Place
+from workbench.connections.registry import Place, local_path
 from workbench.connections.stores import Store, joined
 from workbench.core.atomic import ELSEWHERE, PARTIAL, Batch, left_claims, new_claim, writing
 from workbench.core.errors import PartlyWrittenError, UnverifiedError, WorkbenchError, WriteError
@@ -47,10 +47,6 @@ def md5(data: Iterable[bytes]) -> tuple[int, str]:
         digest.update(chunk)
         size += len(chunk)
     return size, digest.hexdigest()
-
-
-def local_path(place: Place) -> Path | None:
-    return place.connection.local(place.path) if isinstance(place.connection, Store) else None
 
 
 def data_read(table: Table) -> int:

@@ -241,7 +241,7 @@ def _reads_back(path: Path, sheets: list[Sheet]) -> bool:
     from python_calamine import CalamineWorkbook
 
     def summed(title: str) -> int:
-        rows = found.get_sheet_by_name(title).to_python(skip_empty_area=False)
+        rows = found.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
         return sum(_row_hash(number, row) for number, row in enumerate(rows, start=1))
 
     with path.open("rb") as file:

@@ -101,6 +101,7 @@ class AddTable:
 
     async def _start_from(self, entry: Entry) -> None:
         source = original(self._state.home.catalog, entry)
+        self._state.home.allow(source)
         forms.set_text(self._path, entry.source)
         await self._take(source, Path(source) if "upload" in entry.origin else None)
 
@@ -138,7 +139,7 @@ class AddTable:
         self._dialog.complain(message)
         self._problem = message
         # The settings stay in reach if there is a file, since one of them may be the remedy.
-        self._preview.visible = is_url(self._source) or Path(self._source).exists()
+        self._preview.visible = "an admin" not in message and (is_url(self._source) or Path(self._source).exists())
         self._grid.visible = False
         self._notes.draw()
 

@@ -13,11 +13,13 @@ from panel_material_ui.template.base import Page
 
 from workbench.reports.nodes import Node, button, el
 from workbench.ui import charts
+from workbench.ui.account import user_menu
 from workbench.ui.add_table import AddTable
 from workbench.ui.components import Handler
 from workbench.ui.connections import ConnectionsPage
 from workbench.ui.corrections import review_workbook
 from workbench.ui.dialogs import Dialog
+from workbench.ui.jobs import JobsPage
 from workbench.ui.markup import Markup, banner, icon
 from workbench.ui.monitoring.dashboard import DashboardPage
 from workbench.ui.monitoring.incidents import IncidentsPage
@@ -27,20 +29,24 @@ from workbench.ui.state import State
 from workbench.ui.status import Status
 from workbench.ui.table_page import FILLS, TablePage
 from workbench.ui.tasks import soon
+from workbench.ui.team import TeamPage
 from workbench.ui.theme import LOGO, PAGE_STYLE, THEME
 from workbench.ui.transfers import Transfers
 from workbench.ui.workflows.page import WorkflowPage
 from workbench.ui.workflows.state import Editing
 from workbench.workspace.catalog import Entry
 from workbench.workspace.home import Workspace
+from workbench.workspace.store import ADMIN, EDITOR, VIEWER
 
-PAGES: dict[str, tuple[str, str, Callable[[Dialog], SidePage]]] = {
-    "dashboard": ("Dashboard", "dashboard", DashboardPage),
-    "incidents": ("Incidents", "warning", IncidentsPage),
-    "schedules": ("Schedules and alerts", "schedule", SchedulesPage),
-    "connections": ("Connections", "connection", ConnectionsPage),
+PAGES: dict[str, tuple[str, str, Callable[[Dialog], SidePage], str]] = {
+    "dashboard": ("Dashboard", "dashboard", DashboardPage, VIEWER),
+    "incidents": ("Incidents", "warning", IncidentsPage, VIEWER),
+    "schedules": ("Schedules and alerts", "schedule", SchedulesPage, EDITOR),
+    "connections": ("Connections", "connection", ConnectionsPage, EDITOR),
+    "jobs": ("API jobs", "run", JobsPage, EDITOR),
+    "team": ("Team", "team", TeamPage, ADMIN),
 }
-"""Each one's title, icon and maker."""
+"""Each one's title, icon and maker, and the least role that has a use for it."""
 
 
 class App(pn.viewable.Viewer):
@@ -51,7 +57,7 @@ class App(pn.viewable.Viewer):
         self._framed = "framed" in given
         self.state = state = State(home)
         self._dialog = Dialog(state)
-        self._transfers = Transfers(state.tasks, self._take_file)
+        self._transfers = Transfers(state, self._take_file)
         self.flows, self._flow_page = Editing(state), pn.Column(visible=False, **FILLS)
         self._pages, self._page_area = dict[str, SidePage](), pn.Column(visible=False, **FILLS)
         handlers: dict[str, Handler] = {
@@ -71,6 +77,7 @@ class App(pn.viewable.Viewer):
             theme_config=THEME,
             sx=PAGE_STYLE,
             busy_indicator=None,
+            header=[user_menu(self._dialog)],
             sidebar=[self._tables],
             sidebar_width=210,
             sidebar_open=not (self._framed and given.get("table", [b""])[0]),  # a notebook's cell is narrow
@@ -84,7 +91,7 @@ class App(pn.viewable.Viewer):
                 Status(state.tasks).__panel__(),
             ],
         )
-        state.param.watch(self._draw, ["entries", "entry", "loaded", "problem", "page"])
+        state.param.watch(self._draw, ["entries", "entry", "loaded", "problem", "page", "role"])
         state.param.watch(lambda event: event.new and self.flows.param.update(shown=False), "entry")
         state.param.watch(lambda e: soon(partial(self._open_workflow, e.new)) if e.new else None, "wanted_workflow")
         state.param.watch(lambda e: soon(partial(self._open_page, e.new)) if e.new else None, "wanted_page")
@@ -127,6 +134,8 @@ class App(pn.viewable.Viewer):
         self.state.param.update(wanted_workflow="", page="")
 
     async def _open_page(self, name: str) -> None:
+        if not self.state.may(PAGES[name][3]):
+            return
         if name not in self._pages:
             self._pages[name] = PAGES[name][2](self._dialog)
             self._page_area.append(self._pages[name].view)
@@ -169,15 +178,21 @@ class App(pn.viewable.Viewer):
         to_pages = (
             button(".table", icon(glyph), el("span.grow", title), send={"action": "page", "name": name},
                    aria_current=str(name == state.page).lower())
-            for name, (title, glyph, _) in PAGES.items()
+            for name, (title, glyph, _, role) in PAGES.items() if state.may(role)
         )  # fmt: skip
-        self._tables.draw(add, to_flows, to_pages, el("nav", schemas, aria_label="Tables"))
+        self._tables.draw(
+            add if state.may(EDITOR) else None, to_flows, to_pages, el("nav", schemas, aria_label="Tables")
+        )
         self._welcome.visible = state.entry is None and not (flows.shown or state.page)
         self._flow_page.visible, self._page_area.visible = flows.shown, bool(state.page)
         for name, page in self._pages.items():
             page.view.visible = name == state.page
         problem = banner("error", state.problem) if state.problem else None
-        self._welcome.draw([problem, _welcome(bool(state.entries))] if state.loaded and state.entry is None else None)
+        self._welcome.draw(
+            [problem, _welcome(bool(state.entries) or not state.may(EDITOR))]
+            if state.loaded and state.entry is None
+            else None
+        )
 
     def _table(self, entry: Entry) -> Node:
         chosen = self.state.entry is not None and self.state.entry.name == entry.name

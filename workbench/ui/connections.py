@@ -20,6 +20,7 @@ from workbench.ui.markup import Markup, banner, icon, icon_button
 from workbench.ui.pages import SidePage, at_right, listed
 from workbench.ui.tasks import soon
 from workbench.workspace.names import plain_name
+from workbench.workspace.store import ADMIN
 
 
 class ConnectionsPage(SidePage):
@@ -46,7 +47,9 @@ class ConnectionsPage(SidePage):
             el("h1.grow", "Connections"),
             button(".plain", icon("copy"), "Copy…", send={"action": "copy"}),
             button(".plain", icon("valid"), "Verify a copy…", send={"action": "verify"}),
-            button(".primary", icon("add"), "New connection", send={"action": "edit"}),
+            button(".primary", icon("add"), "New connection", send={"action": "edit"})
+            if self.state.may(ADMIN)
+            else None,
         )
         yield el("p.soft", "Folders, object stores and databases. Their passwords stay in environment variables.")
         rows = (self._row(name, spec if isinstance(spec, dict) else {}) for name, spec in sorted(self.known.items()))
@@ -62,8 +65,11 @@ class ConnectionsPage(SidePage):
             button(
                 ".plain", "Import tables…", send={"action": "browse", "name": name}, aria_label=f"Import from {name}"
             ),
-            icon_button("edit", f"Edit {name}", action="edit", name=name),
-            icon_button("delete", f"Remove {name}", action="remove", name=name),
+            [
+                icon_button("edit", f"Edit {name}", action="edit", name=name),
+                icon_button("delete", f"Remove {name}", action="remove", name=name),
+            ]
+            * self.state.may(ADMIN),
         )
         tables = sum(entry.connection == name.lower() for entry in self.state.entries)
         return [el("b", name), kind.title if kind else "unknown", el("span.soft", where), f"{tables:,}", buttons]

@@ -67,7 +67,7 @@ class RuleEditor(pn.viewable.Viewer):
             if dialog.on_file:
                 await dialog.on_file(path)
 
-        transfers = Transfers(state.tasks, dropped, anywhere=False)
+        transfers = Transfers(state, dropped, anywhere=False)
         dialog.view.param.watch(lambda event: transfers.param.update(anywhere=event.new), "open")
         panel = RulePanel(dialog, Downloads(dialog, transfers), state.browsing.only, sizing_mode="stretch_both")
         self.offers: dict[str, Callable[[Rule], object]] = {

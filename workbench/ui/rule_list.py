@@ -12,6 +12,7 @@ from workbench.ui.markup import Markup, icon, icon_button
 from workbench.ui.monitoring.runs import when
 from workbench.ui.state import State
 from workbench.ui.verdicts import breakdown, counts_in_words, explained, overall, status_chip
+from workbench.workspace.store import EDITOR
 
 
 class RuleList(pn.viewable.Viewer):
@@ -43,14 +44,14 @@ class RuleList(pn.viewable.Viewer):
         state = self._state
         if state.entry is None:
             return
-        editable = not state.as_saved
+        editable = not state.as_saved and state.may(EDITOR)
         adding = [
             button(".plain", "Import", send={"action": "import"}, title="From a rule CSV or YAML"),
             button(".primary", icon("add"), "New rule", send={"action": "new"}),
         ]
         title = el(
             "h2.grow",
-            "Rules " if editable else "Saved rules ",
+            "Saved rules " if state.as_saved else "Rules ",
             el("span.soft", str(len(state.rules) + len(state.shared))),
         )
         self._head.draw(el(".row", title, adding if editable else None, style="height:40px"))
@@ -58,9 +59,13 @@ class RuleList(pn.viewable.Viewer):
         for holder, rule in state.shared:
             cards.append(self._card(rule, button(".link", f"from {holder}", send={"action": "open", "name": holder})))
         first = button(".link", "Write the first one", send={"action": "new"})
-        empty = el(".empty", el("p", "No rules yet. A rule says what a good row is like, such as quantity > 0."), first)
+        empty = el(
+            ".empty",
+            el("p", "No rules yet. A rule says what a good row is like, such as quantity > 0."),
+            first if editable else None,
+        )
         other = "Check the view by rules of its own" if state.as_saved else "Show the flags that it was saved with"
-        switch = el(".empty", button(".link", other, send={"action": "show", "as_saved": editable}))
+        switch = el(".empty", button(".link", other, send={"action": "show", "as_saved": not state.as_saved}))
         self._list.draw(cards or empty, switch if state.entry.view else None)
 
     def _outcomes(self, rule: Rule) -> list[Outcome]:
@@ -89,7 +94,7 @@ class RuleList(pn.viewable.Viewer):
             el(".row.wrap", (el("span.chip", label) for label in [*{rule.check_type} - {"monitoring"}, *rule.labels])),
             breakdown(outcomes) if outcomes else None,
             browse if outcomes and outcomes[0].found is not None and outcomes[0].failed else None,
-            self._last_run(rule) if buttons else None,
+            None if self._state.as_saved else self._last_run(rule),
             el(
                 ".row.foot",
                 el("span.soft.grow", counts_in_words(outcomes) if outcomes else "", title=f"Owner: {rule.owner}"),

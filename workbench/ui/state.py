@@ -8,7 +8,7 @@ import panel as pn
 import param
 
 from workbench.core.clock import Clock
-from workbench.core.errors import CancelledError
+from workbench.core.errors import AccessError, CancelledError
 from workbench.core.words import counted, listing
 from workbench.profiling.profile import Profile
 from workbench.rules.result import Result
@@ -22,6 +22,7 @@ from workbench.workspace.catalog import Entry
 from workbench.workspace.home import Workspace
 from workbench.workspace.importing import source_has_changed
 from workbench.workspace.samples import load_samples
+from workbench.workspace.store import EDITOR, ROLES
 
 LOOK_EVERY_MS = 2_000
 SHOWN_RUNS = 30
@@ -43,6 +44,7 @@ class State(param.Parameterized):
     tab = param.String("Rows", doc="Of the table's page.")
     status = param.Dict({}, doc="What the open table's recorded runs say.")
     runs = param.List(doc="The latest of those.")
+    role = param.String()
     checking = param.Boolean(False)
     problem = param.String(doc="Why the table could not be checked.")
 
@@ -51,10 +53,19 @@ class State(param.Parameterized):
         self.home, self.tasks = home, Tasks()
         self.browsing = Browsing(self.tasks)
         self.typed = TypedCells(self.browsing, self.tasks, lambda name: home.rulebook.read(name).declared.key)
-        self.param.watch(lambda event: self.typed.param.update(allowed=bool(event.new and not event.new.view)), "entry")
-        self.clock = Clock()
+        self.param.watch(
+            lambda event: self.typed.param.update(allowed=self.can_change(event.new) and not event.new.view), "entry"
+        )
+        self.clock, self.role = Clock(), home.catalog.store.role
         self._name, self._seen, self._turn = "", object(), 0
         self._recalled = object()
+
+    def may(self, role: str) -> bool:
+        """For leaving out what would only be refused. The workspace itself is what refuses."""
+        return self.role in ROLES[ROLES.index(role) :]
+
+    def can_change(self, entry: Entry | None) -> bool:
+        return entry is not None and self.may(EDITOR) and "limited" not in entry.origin["found"]
 
     async def start(self, name: str = "", *, opening: bool = True) -> None:
         await self.refresh()
@@ -79,7 +90,12 @@ class State(param.Parameterized):
         """Catches up with the workspace, whoever has changed it."""
         name = self._name
         with self.tasks.reporting(lambda message: self.param.update(problem=message)):
-            entries, entry, text, stale = await self.tasks.run("", partial(self._look, name))
+            try:
+                entries, entry, text, stale = await self.tasks.run("", partial(self._look, name))
+                self.role = self.home.catalog.store.role
+            except AccessError:  # the user has been removed
+                self.param.update(entries=[], entry=None, rules=[], role="", page="")
+                raise
             if name != self._name:
                 return
             seen = name, text, tuple(known.version for known in entries)
@@ -151,6 +167,8 @@ class State(param.Parameterized):
                 )
             await self.browsing.show(result, checked=bool(result.outcomes))
         except Exception as error:
+            if isinstance(error, AccessError):  # what the grid has from before must go
+                self.entry = None
             if turn == self._turn and table is not None:  # flags from before must not pass for the current ones
                 await self.browsing.show(Result(table, (), (), self.clock), checked=False)
                 self.problem = "The check was cancelled." if isinstance(error, CancelledError) else ""

@@ -37,6 +37,7 @@ from workbench.ui.suggestion_list import SuggestionList
 from workbench.ui.transfers import Transfers
 from workbench.ui.verdicts import status_chip
 from workbench.workspace import profiles
+from workbench.workspace.store import EDITOR
 
 FILLS: dict[str, Any] = {"sizing_mode": "stretch_both", "styles": {"min-height": "0", "min-width": "0"}}
 TABS = ("Rows", "Overview", "Profile", "Suggestions", "Status")
@@ -141,9 +142,17 @@ class TablePage(pn.viewable.Viewer):
             return
         in_database = "columns" in entry.origin["found"] and not entry.view
         has_file = bool(entry.source or "upload" in entry.origin) and not in_database
-        offered = {_CORRECTIONS: not entry.view, _READING: has_file, _COLUMNS: in_database}
-        labels = (_YAML, _DECLARE, *filter(offered.get, offered), _VERIFY, _REMOVE)
-        items = [{"label": label} for label in labels]
+        edits, changes = self._state.may(EDITOR), self._state.can_change(entry)
+        offered = {
+            _YAML: True,
+            _DECLARE: edits,
+            _CORRECTIONS: changes and not entry.view,
+            _READING: changes and has_file,
+            _COLUMNS: in_database,
+            _VERIFY: edits,
+            _REMOVE: changes,
+        }
+        items = [{"label": label} for label in filter(offered.get, offered)]
         if items != self._menu.items:
             self._menu.items = items
         self._heading.draw(
@@ -205,14 +214,18 @@ class TablePage(pn.viewable.Viewer):
     def _buttons(self) -> Iterator[Node]:
         if self._state.entry.view:
             yield button(".plain", icon("download"), "Rule CSV", send={"action": "rule_csv"})
-            yield button(".plain", "Refresh", send={"action": "refresh"})
-        elif is_url(self._state.entry.source):  # which cannot be watched for changes, as a file is
+            if self._state.can_change(self._state.entry):
+                yield button(".plain", "Refresh", send={"action": "refresh"})
+        elif is_url(self._state.entry.source) and self._state.may(
+            EDITOR
+        ):  # which cannot be watched for changes, as a file is
             yield button(".plain", "Read again", send={"action": "refresh"})
-        if not self._state.as_saved and (self._state.rules or self._state.shared):
+        can_run = self._state.may(EDITOR) and not self._state.as_saved
+        if can_run and (self._state.rules or self._state.shared):
             about = "Check the source as it is now, and record the results"
             yield button(".plain", icon("run"), "Run checks", send={"action": "run"}, title=about)
         yield button(".plain", icon("download"), "Export", send={"action": "export"})
-        if not self._state.as_saved:
+        if can_run:
             yield button(".plain", icon("view"), "Save as view", send={"action": "save_view"})
 
     def _warnings(self) -> Iterator[Node]:

@@ -16,7 +16,8 @@ from workbench.core.jobs import Job
 from workbench.engines.duck import scratch_folder
 from workbench.reports.nodes import styles
 from workbench.ui.components import Component, web
-from workbench.ui.tasks import Tasks
+from workbench.ui.state import State
+from workbench.workspace.store import EDITOR
 
 PIECE_BYTES = 2_000_000
 
@@ -27,9 +28,9 @@ class Transfers(Component):
     _esm = web("dom.js", "transfers.js")
     _stylesheets = [styles("base.css"), web("transfers.css")]
 
-    def __init__(self, tasks: Tasks, received: Callable[[Path], Awaitable[None]], *, anywhere: bool = True) -> None:
+    def __init__(self, state: State, received: Callable[[Path], Awaitable[None]], *, anywhere: bool = True) -> None:
         super().__init__({"offer": self._upload, "piece": self._answered}, width=0, height=0, anywhere=anywhere)
-        self._tasks, self._received = tasks, received
+        self._tasks, self._home, self._received = state.tasks, state.home, received
         self._answer: asyncio.Future[str] | None = None
         self._one_at_a_time = asyncio.Lock()
         self._folders: list[Path] = []
@@ -59,7 +60,8 @@ class Transfers(Component):
 
     async def _upload(self, name: str, size: int) -> None:
         with self._tasks.reporting():
-            path = self.new_path(name)
+            self._home.catalog.store.needs(EDITOR, "upload files")
+            self._home.allow(path := self.new_path(name))
             async with self._tasks.job(f"Receiving {path.name}", "transfer") as job, self._one_at_a_time:
                 with writing(path), path.open("wb") as file:
                     while file.tell() < size:

@@ -8,9 +8,10 @@ import shutil
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -18,7 +19,14 @@ from uuid import uuid4
 from workbench.connections.registry import FILES, Connections, Place
 from workbench.core import types
 from workbench.core.atomic import flush_to_disk, writing
-from workbench.core.errors import UnverifiedError, WorkspaceError, suggestion
+from workbench.core.errors import (
+    AccessError,
+    NotFoundError,
+    UnverifiedError,
+    WorkbenchError,
+    WorkspaceError,
+    suggestion,
+)
 from workbench.core.readings import Reading
 from workbench.core.storage import InMemory, ParquetFile, stamp_of
 from workbench.core.table import Column, Note
@@ -27,7 +35,11 @@ from workbench.core.verification import VERIFYING, Checking
 from workbench.engines import duck, spool
 from workbench.sources.options import ReadOptions
 from workbench.sources.table import Origin, Table
-from workbench.workspace.store import Store, Transaction
+from workbench.workspace.access import policies
+from workbench.workspace.access.limits import OPEN, Limits
+from workbench.workspace.access.policies import Policy
+from workbench.workspace.access.reach import Reach
+from workbench.workspace.store import EDITOR, OWNER, Store, Transaction
 
 T = TypeVar("T")
 KEPT_VERSIONS = 30
@@ -67,37 +79,105 @@ class Entry:
         return [self.file, *filter(None, [self.as_read.file, self.view.get("flags"), self.origin.get("upload")])]
 
 
+def _remembered(key: tuple[Path, str], make: Callable[[], Table]) -> Table:
+    made = _loaded.get(key) or make()
+    with _lock:
+        _loaded[key] = table = _loaded.pop(key, made)
+        while len(_loaded) > 64:
+            _loaded.popitem(last=False)
+    return table
+
+
 class Catalog:
+    """Every table is had from here, so this is where a role's row filters and masks are applied."""
+
     def __init__(self, store: Store) -> None:
         self.store, self.folder = store, store.folder / "Tables"
-        self.connections = Connections(store.folder)
+        is_owner = not store.account and store.role == OWNER
+        self.whole: Catalog = self if is_owner else Catalog(store.as_seen_by(OWNER))
+        """The same with no limits, for work that is done on a user's behalf and never shown."""
+        self.reach = None if is_owner else Reach(store, self.limits)
+        self.connections = Connections(store.folder, self.reach)
+
+    def limits(self) -> Limits:
+        return Limits(policies.of_role(self.store.folder, self.store.role), self.whole.find)
+
+    def _seen(self, entries: Iterable[Entry]) -> list[Entry]:
+        if self.whole is self or not (limits := self.limits()):
+            return list(entries)
+        found = ((entry, limits.on(entry)) for entry in entries)
+        return [self._limited(entry, policy) if policy else entry for entry, policy in found if policy is not None]
+
+    def _limited(self, entry: Entry, policy: Policy) -> Entry:
+        """Its notes, its results and its source may all tell of what is left out."""
+        rows = 0
+        with suppress(WorkbenchError):
+            rows = len(policy.visible(self.whole.table(entry))) if policy.rows else entry.rows
+        origin = {"source": "", "stamp": "", "options": {}, "found": {"limited": entry.version}, "inputs": []}
+        version, view = f"{entry.version}-{policies.digest(policy)}", entry.view and entry.view | {"outcomes": []}
+        return replace(entry, version=version, rows=rows, file="", notes=[], origin=origin, view=view)
 
     def entries(self) -> list[Entry]:
-        return [Entry(**json.loads(entry)) for (entry,) in self.store.rows("SELECT entry FROM tables ORDER BY key")]
+        return self._seen(
+            Entry(**json.loads(text)) for (text,) in self.store.rows("SELECT entry FROM tables ORDER BY key")
+        )
 
     def find(self, name: str, within: Transaction | None = None) -> Entry | None:
         query, key = "SELECT entry FROM tables WHERE key = ?", name.strip().lower().encode(errors="replace").decode()
         found = within.execute(query, [key]).fetchall() if within else self.store.rows(query, key)
-        return Entry(**json.loads(found[0][0])) if found else None
+        return next(iter(self._seen(Entry(**json.loads(text)) for (text,) in found)), None)
 
     def entry(self, name: str, within: Transaction | None = None) -> Entry:
         if found := self.find(name, within):
             return found
+        if self.whole.find(name, within):
+            raise AccessError(
+                f"{name} is made from a table that is limited for your role. An admin can open it to you."
+            )
         hint = suggestion(name, self.names(), listed="Its tables are") or " Add one with workbench import."
-        raise WorkspaceError(f"The workspace {self.store.folder} has no table {name}.{hint}")
+        raise NotFoundError(f"The workspace{f' {self.store.folder}' * (self.whole is self)} has no table {name}.{hint}")
 
     def names(self) -> list[str]:
+        if self.whole is not self and self.limits():
+            return [entry.name for entry in self.entries()]
         return [name for (name,) in self.store.rows("SELECT entry ->> 'name' FROM tables ORDER BY key")]
 
+    def is_limited(self, name: str) -> bool:
+        return self.whole is not self and self.limits().on_name(name) != OPEN
+
+    def check_changeable(self, name: str) -> None:
+        """Nobody changes what they cannot see whole, or saves limited rows over a view that has them all."""
+        self.store.needs(EDITOR)
+        if self.is_limited(name):
+            raise AccessError(
+                f"{name} is limited for your role, so it takes an admin to change it or to see its corrections."
+            )
+
     def table(self, entry: Entry) -> Table:
-        with _lock:
-            key = (self.folder / entry.file, entry.version)
-            if key not in _loaded and not key[0].is_file():
-                raise WorkspaceError(f"The stored rows of {entry.name} are missing ({key[0]}). Import it again.")
-            _loaded[key] = table = _loaded.pop(key) if key in _loaded else self.described(entry)
-            while len(_loaded) > 64:
-                _loaded.popitem(last=False)
-        return table
+        if self.is_limited(entry.name):
+            return self._limited_table(entry.name)
+        if "limited" in entry.origin["found"]:  # the limit has been lifted since
+            entry = self.entry(entry.name)
+        return _remembered((self.folder / entry.file, entry.version), partial(self._stored, entry))
+
+    def _stored(self, entry: Entry) -> Table:
+        if not (self.folder / entry.file).is_file():
+            raise WorkspaceError(
+                f"The stored rows of {entry.name} are missing ({self.folder / entry.file}). Import it again."
+            )
+        return self.described(entry)
+
+    def _limited_table(self, name: str) -> Table:
+        self.entry(name)
+        entry = self.whole.entry(name)
+        policy, table = self.limits().on(entry) or OPEN, self.whole.table(entry)
+
+        def made() -> Table:
+            is_flagged = entry.view.get("outcomes") and "flow" not in entry.view  # by rules that saw everything
+            own = replace(table, columns=table.columns[2:]) if is_flagged else table
+            return policy.safely_applied(own, self.store.rows("SELECT value FROM salt")[0][0])
+
+        return _remembered((self.folder, f"{entry.version}-{policies.digest(policy)}"), made)
 
     def described(self, entry: Entry) -> Table:
         """The table, whether or not its rows are still there."""
@@ -115,7 +195,7 @@ class Catalog:
                 ReadOptions.of(origin["options"]),
                 origin["found"],
                 tuple(origin["inputs"]),
-                place if isinstance(place := self.connections.place(origin["source"]), Place) else None,
+                place if isinstance(place := self.whole.connections.place(origin["source"]), Place) else None,
             ),
             entry.line_at,
         )
@@ -133,6 +213,7 @@ class Catalog:
                     path.unlink()
 
     def publish(self, transaction: Transaction, entry: Entry) -> None:
+        self.check_changeable(entry.name)
         key, text = entry.name.lower(), json.dumps(asdict(entry))
         transaction.execute("INSERT OR REPLACE INTO tables VALUES (?, ?, ?)", [key, entry.version, text])
         transaction.execute("INSERT OR IGNORE INTO versions VALUES (?, ?, ?, NULL)", [entry.version, key, text])
@@ -141,7 +222,9 @@ class Catalog:
         transaction.use_files(key, entry.files)
 
     def withdraw(self, transaction: Transaction, name: str) -> None:
-        transaction.execute("DELETE FROM results WHERE series IN (SELECT id FROM series WHERE key = ?)", [name.lower()])
+        self.check_changeable(name)
+        own = "?1 IN (key, substr(key, 1, instr(key, '@') - 1))"  # with the history of each limited role
+        transaction.execute(f"DELETE FROM results WHERE series IN (SELECT id FROM series WHERE {own})", [name.lower()])
         for table in (
             "tables",
             "versions",
@@ -151,9 +234,11 @@ class Catalog:
             "days",
             "measures",
             "kept",
+            "samples",
+            "reads",
             "incidents",
         ):
-            transaction.execute(f"DELETE FROM {table} WHERE key = ?", [name.lower()])
+            transaction.execute(f"DELETE FROM {table} WHERE {own}", [name.lower()])
         transaction.use_files(name.lower(), [])
 
 

@@ -15,6 +15,7 @@ from workbench.core.words import listing
 from workbench.sources.table import Table
 from workbench.workspace.importing import check_connection
 from workbench.workspace.names import checked_table_name, plain_name
+from workbench.workspace.store import ADMIN, EDITOR
 
 if TYPE_CHECKING:
     from workbench.connections.connection import Connection
@@ -30,6 +31,7 @@ class WorkspaceConnections:
 
     def settings(self) -> dict[str, Any]:
         """Of each, as the file has them."""
+        self._home.catalog.store.needs(EDITOR, "see the connections")
         self._home.catalog.store.settle()
         return self._known.specs()
 
@@ -39,6 +41,7 @@ class WorkspaceConnections:
 
     def drafted(self, name: str, kind: str, /, **settings: Any) -> Connection:
         """Not saved, so that it can be tested first. A path is taken from the current folder."""
+        self._home.catalog.store.needs(ADMIN, "set up connections")
         if settings.get("path") and not settings.get("store") and "://" not in str(settings["path"]):
             path = Path(settings["path"]).expanduser().absolute()
             own = path.is_relative_to(self._home.folder)  # so that the workspace can move
@@ -68,7 +71,7 @@ class WorkspaceConnections:
         self._edit(change)
 
     def _edit(self, change: Callable[[dict[str, Any]], None]) -> None:
-        with self._home.catalog.store.transaction() as transaction:
+        with self._home.catalog.store.transaction(ADMIN, "set up connections") as transaction:
             change(known := self._known.specs())
             text = specs.dumps({"connections": known})
             transaction.staging(self._home.folder / FILE).write_text(text, encoding="utf-8")
@@ -87,7 +90,7 @@ class WorkspaceConnections:
                     raise ConnectError(
                         f"{listing([clash[0], place])} would both be {full}. Import one by itself, under another name."
                     )
-                check_connection(self._home.catalog.find(full), place.name)
+                check_connection(self._home.catalog.whole.find(full), place.name)
                 planned[full] = place
         return planned
 

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.connections.registry import Connections
 from workbench.copies import copy as copier
 from workbench.core.errors import WriteError
 from workbench.core.verification import Checking, Verification
 from workbench.sources.options import ReadOptions
 from workbench.targets.delivery import Delivery
-from workbench.workspace.home import Workspace, folder_of
-from workbench.workspace.store import CLAIMS, LOGS, is_workspace
+from workbench.workspace.home import Workspace, connections_of, folder_of
+from workbench.workspace.store import CLAIMS, EDITOR, LOGS, OWNER, is_workspace
 
 if TYPE_CHECKING:
     from workbench.copies.verify import Comparison
@@ -24,7 +23,9 @@ Home = Workspace | str | os.PathLike[str] | None
 
 def _holder(workspace: Home, name: Any) -> Workspace | None:
     """The workspace, if this names one of its tables. A file of that name comes first."""
-    if not (isinstance(name, str) and is_workspace(folder_of(workspace))) or os.path.lexists(name):
+    if not (isinstance(name, str) and is_workspace(folder_of(workspace))) or (
+        os.path.lexists(name) and not connections_of(workspace).reach
+    ):
         return None
 
     home = workspace if isinstance(workspace, Workspace) else Workspace(workspace)
@@ -53,9 +54,11 @@ def copy(
     checking, options = Checking(verify, fault_tolerance, damage_staged_copy), ReadOptions.of(reading)
     source = home.current(source) if (home := _holder(workspace, source)) else source
     folder = folder_of(workspace)
+    if isinstance(workspace, Workspace):
+        workspace.catalog.store.needs(OWNER if log else EDITOR, "copy")
     delivery = Delivery(folder / CLAIMS, folder / LOGS) if is_workspace(folder) else Delivery(None, Path.cwd())
     log_path = Path(log).expanduser() if log else None
-    return copier.copy(source, target, Connections(folder), delivery, checking, options, mode, log_path)
+    return copier.copy(source, target, connections_of(workspace), delivery, checking, options, mode, log_path)
 
 
 def verify(
@@ -72,4 +75,4 @@ def verify(
 
     source, target = (home.current(end) if (home := _holder(workspace, end)) else end for end in (source, target))
     names = [key] if isinstance(key, str) else list(key)
-    return verify(source, target, Connections(folder_of(workspace)), names, ReadOptions.of(reading), by_bytes=by_bytes)
+    return verify(source, target, connections_of(workspace), names, ReadOptions.of(reading), by_bytes=by_bytes)

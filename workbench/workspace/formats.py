@@ -54,4 +54,21 @@ FORMATS = (
         "CREATE TABLE schedules (name TEXT PRIMARY KEY, times TEXT, due REAL, claim TEXT, last TEXT DEFAULT '{}')",
         "CREATE TABLE schedulers (claim TEXT)",
     ),
+    (
+        "CREATE TABLE users (name TEXT PRIMARY KEY COLLATE NOCASE, role TEXT NOT NULL, password TEXT)",
+        "CREATE TABLE sign_ins (digest TEXT PRIMARY KEY, user TEXT COLLATE NOCASE, until REAL)",
+        "CREATE TABLE keys (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, user TEXT COLLATE NOCASE, "
+        "signed_in INTEGER, digest TEXT UNIQUE, created TEXT, used TEXT DEFAULT '')",
+        "CREATE TABLE salt AS SELECT hex(randomblob(16)) AS value",
+        "CREATE TABLE reads (key TEXT, other TEXT, PRIMARY KEY (key, other))",
+        "CREATE TABLE samples (key TEXT, at REAL, facts TEXT)",
+        "CREATE INDEX samples_by_table ON samples (key, at)",
+        "CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, type TEXT, user TEXT COLLATE NOCASE, signed_in "
+        "INTEGER, "
+        "business_key TEXT, about TEXT, status TEXT DEFAULT 'queued', created TEXT, changed TEXT, "
+        "error TEXT DEFAULT '', result TEXT, claim TEXT, made_as TEXT)",
+        "CREATE INDEX jobs_by_key ON jobs (business_key)",
+        "CREATE INDEX jobs_by_status ON jobs (status)",
+        "ALTER TABLE runs ADD COLUMN made_as TEXT NOT NULL DEFAULT ''",
+    ),
 )

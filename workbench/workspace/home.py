@@ -6,14 +6,15 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.connections.registry import default_folder
+from workbench.connections.registry import Connections, Place, default_folder, local_path
 from workbench.core.clock import Clock
-from workbench.core.errors import ConflictError, RuleError, WorkspaceError
+from workbench.core.errors import AccessError, ConflictError, ConnectError, ReadError, RuleError, WorkspaceError
 from workbench.core.kinds import Texts
 from workbench.core.table import GivenTables
 from workbench.rules.check import run_rules
@@ -31,7 +32,7 @@ from workbench.workspace import changes, corrections, importing, profiles, views
 from workbench.workspace.catalog import Catalog, Entry
 from workbench.workspace.names import checked_table_name, checked_workflow_name, system_user
 from workbench.workspace.rulebook import Rulebook, said
-from workbench.workspace.store import Store
+from workbench.workspace.store import EDITOR, OWNER, Store
 
 if TYPE_CHECKING:
     from workbench.flows.repairs import Repair
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from workbench.profiling.suggestions import Suggestions
     from workbench.server.notebook import NotebookApp
     from workbench.sources.edits import Change
+    from workbench.workspace.access.team import Team
     from workbench.workspace.connections import WorkspaceConnections
     from workbench.workspace.corrections import Correction
     from workbench.workspace.monitoring.monitor import Monitoring
@@ -50,6 +52,10 @@ def folder_of(place: Workspace | str | os.PathLike[str] | None) -> Path:
     return place.folder if isinstance(place, Workspace) else Path(place or default_folder()).expanduser().resolve()
 
 
+def connections_of(place: Workspace | str | os.PathLike[str] | None) -> Connections:
+    return place.catalog.connections if isinstance(place, Workspace) else Connections(folder_of(place))
+
+
 class Workspace:
     """A folder of tables, their rules and saved views. It is made if it is not there."""
 
@@ -57,10 +63,12 @@ class Workspace:
         self, folder: str | os.PathLike[str] | None = None, *, user: str = "", now: Callable[[], datetime] | None = None
     ) -> None:
         """`now` stands in for the clock, to replay or to test."""
-        self.folder, self.now = folder_of(folder), now or partial(datetime.now, UTC)
-        self.user = user or system_user()
-        self.catalog = Catalog(Store(self.folder))
-        self.rulebook = Rulebook(self.catalog, self.user)
+        self._open(Store(folder_of(folder)), user or system_user(), now or partial(datetime.now, UTC))
+
+    def _open(self, store: Store, user: str, now: Callable[[], datetime]) -> Workspace:
+        self.folder, self.user, self.now, self.catalog = store.folder, user, now, Catalog(store)
+        self.rulebook = Rulebook(self.catalog, user)
+        return self
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.folder)!r})"
@@ -86,8 +94,35 @@ class Workspace:
 
         return Monitoring(self)
 
-    def as_user(self, user: str) -> Workspace:
-        return Workspace(self.folder, user=user, now=self.now)
+    @cached_property
+    def team(self) -> Team:
+        """Its users, their API keys, and what each role may see."""
+        from workbench.workspace.access.team import Team
+
+        return Team(self)
+
+    def as_user(self, user: str, *, signed_in: bool = True, unlisted: str = "") -> Workspace:
+        """As one of its users may see and change it. Whoever is not `signed_in` is the folder's owner."""
+        store = self.catalog.store.as_seen_by(*(unlisted, user) if signed_in else (OWNER,))
+        return object.__new__(Workspace)._open(store, user, self.now)
+
+    def as_role(self, role: str | None) -> Workspace:
+        """For this user, but with what a role sees. With none, that is everything."""
+        return object.__new__(Workspace)._open(self.catalog.store.as_seen_by(role or OWNER), self.user, self.now)
+
+    def may(self, role: str) -> bool:
+        """Whether this user's role is that one, or a higher."""
+        return self.catalog.store.may(role)
+
+    def file(self, given: Any) -> Any:
+        """The path of a file that this user may read. Anything but a path is given back."""
+        place = self.catalog.connections.place(given)
+        return (local_path(place) or str(place)) if isinstance(place, Place) else place
+
+    def allow(self, path: str | os.PathLike[str]) -> None:
+        """Lets a signed-in user read a file that they have uploaded."""
+        if self.catalog.reach:
+            self.catalog.reach.allowed.add(os.fspath(path))
 
     def tables(self) -> list[str]:
         """The names of its tables and views."""
@@ -99,11 +134,20 @@ class Workspace:
 
     def current(self, name: str) -> Table:
         """The table as its source is now, which is read again if it may have changed."""
-        return importing.current(self.catalog, name)
+        self.catalog.store.needs(EDITOR, "read a source again")
+        entry = self.catalog.entry(name)
+        try:
+            found = importing.current(self.catalog.whole, name)
+        except (ReadError, ConnectError):
+            if not self.catalog.is_limited(name):
+                raise
+            raise AccessError(f"The source of {entry.name} cannot be read. An admin can see why.") from None
+        return self.table(name) if self.catalog.is_limited(name) else found
 
     def import_table(self, source: Any, name: str, **options: Any) -> Table:
         """Stores anything that `wb.read` takes as `schema.table`. A table of that name keeps its rules and readings."""
-        last = self.catalog.find(name := checked_table_name(name))
+        self.catalog.check_changeable(name := checked_table_name(name))
+        last = self.catalog.find(name)
         if isinstance(source, Table):  # read already, with settings of its own
             return self.keep(read(source, **options), name)
         settings = importing.saved_options(last).updated(ReadOptions.of(options))
@@ -117,17 +161,20 @@ class Workspace:
 
     def preview(self, source: Any, name: str, options: ReadOptions) -> Table:
         """What importing under this name would store, with exactly these settings. `keep` then stores it."""
+        self.catalog.check_changeable(name)
         cells = read_cells(self.catalog.connections.place(source), options)
         return importing.settled(self.catalog, cells, options, self.catalog.find(name))
 
     def keep(self, table: Table, name: str, upload: Path | None = None) -> Table:
         """Stores a table as it was read. If that was from a temporary file, `upload`, a copy of the file is kept."""
-        is_new = not self.catalog.find(name := checked_table_name(name))
+        self.catalog.check_changeable(name := checked_table_name(name))
+        is_new = not self.catalog.find(name)
         return self._with_key(importing.store(self.catalog, name, table, upload=upload), is_new=is_new)
 
     def set_reading(self, name: str, **options: Any) -> Table:
         """Changes how a table is read, now and from now on. It takes the options of `wb.read`."""
-        return importing.change_readings(self.catalog, name, ReadOptions.of(options))
+        self.catalog.check_changeable(name)
+        return importing.change_readings(self.catalog.whole, name, ReadOptions.of(options))
 
     def remove(self, name: str) -> None:
         """Takes a table or a view out of the workspace. Its source, its rules file and any rule CSV stay."""
@@ -143,18 +190,20 @@ class Workspace:
         `bad_rows` is for a rule CSV whose expressions describe the bad rows rather than the good ones.
         """
         table = self.catalog.entry(table).name
-        given = load_rules(rules, table=table, bad_rows=bad_rows, known=partial(self._with_sql, table))
+        given = load_rules(self.file(rules), table=table, bad_rows=bad_rows, known=partial(self._with_sql, table))
         if not given.rules:
             raise RuleError("There is no rule in that, so nothing was added.")
         check_syntax(given.rules)
+        if given.read.spec():
+            self.catalog.check_changeable(table)
         read_with(self.table(table), given.read)  # so that bad settings are refused before any rule is added
         added = self.rulebook.add(table, given, replacing=replace)
-        importing.change_readings(self.catalog, table, given.read)
+        importing.change_readings(self.catalog.whole, table, given.read)
         return added
 
     def ensure_rules(self, table: str, rules: Any) -> None:
         """Adds those that the table does not have yet, so that a notebook's cell can be run again."""
-        given, own = load_rules(rules, table=table), self.rules(table)
+        given, own = load_rules(self.file(rules), table=table), self.rules(table)
         if new := [rule for rule in given.rules if said(rule) not in map(said, own)]:
             self.add_rules(table, dataclasses.replace(given, rules=new), replace=True)
 
@@ -184,7 +233,7 @@ class Workspace:
             table, named, {stored.column(name).name: tuple(texts(given)) for name, given in (tags or {}).items()}
         )
         if named:
-            corrections.anchor_by(self.catalog, stored.name, named)
+            corrections.anchor_by(self.catalog.whole, stored.name, named)
 
     def rule_history(self, table: str, rule_id: str = "") -> list[changes.Change]:
         """Who changed what and when, oldest first: for one rule, or for all that the table has ever had."""
@@ -219,21 +268,19 @@ class Workspace:
         if rules is None and not self.has(name):
             raise RuleError(f"Give the rules to check with: {table} is not a table of the workspace, so it has none.")
         now = clock.now if clock else self.now()
+        if record and rules is None and isinstance(table, str) and not (tables and self.catalog.reach):
+            from workbench.workspace.monitoring import recording
 
-        def evaluate(given: RuleSet, scope: Scope | None, _: object = None) -> Result:
-            own_clock = Clock(timezone or given.timezone or "UTC", now)
-            return self.evaluate(table, given, tables or {}, opened, own_clock, scope)
-
-        if record and rules is None and isinstance(table, str):
-            run, failure = self.monitoring.recorded(self.catalog.entry(name), evaluate, now=now)
+            request = recording.Request(self.user, now, stored=stored, timezone=timezone, tables=tables or {})
+            run, failure = recording.record(self, name, request) or (None, None)
             if failure:
                 raise failure
             if run and run.result:
                 return run.result
-        given = self.rulebook.applying(name) if rules is None else load_rules(rules, table=name)
+        given = self.rulebook.applying(name) if rules is None else load_rules(self.file(rules), table=name)
         if self.has(name) and given.declared == Declared():
             given = dataclasses.replace(given, declared=self.rulebook.read(name).declared)
-        return evaluate(given, None)
+        return self.evaluate(table, given, tables or {}, opened, Clock(timezone or given.timezone or "UTC", now), None)
 
     def evaluate(
         self,
@@ -281,8 +328,10 @@ class Workspace:
         table = self.profile(name, stored=stored).table
         imported = [entry for entry in self.catalog.entries() if not entry.view and entry.name != table.name]
         near_first = sorted(imported, key=lambda entry: entry.name.partition(".")[0] != table.name.partition(".")[0])
-        others = {key: read(data) for key, data in (tables or {}).items()}
-        others |= {entry.name: self.catalog.table(entry) for entry in near_first}
+        others = {key: read(self.catalog.connections.place(data)) for key, data in (tables or {}).items()}
+        for entry in near_first:
+            with suppress(AccessError):  # its limits no longer fit it
+                others[entry.name] = self.catalog.table(entry)
         return suggest_with(table, GivenTables(others)).without(
             [] if every else self.rulebook.applying(table.name).rules
         )
@@ -296,13 +345,14 @@ class Workspace:
         from workbench.workspace.review import review
 
         check = partial(self.check, stored=True, clock=Clock(), record=False)
-        return review(self.rulebook, changes, table, self.table if stored else self.current, check)
+        return review(self.rulebook, self.file(changes), table, self.table if stored else self.current, check)
 
     def correct(self, review: Review, *, conflicts: str = "", only: Iterable[Change] | None = None) -> Table:
         """Makes a new version of the table, and never touches its source. It can be undone.
 
         If there are `conflicts`, say whether to `keep` the table's cells or `take` the new ones. Or choose `only` some.
         """
+        self.catalog.check_changeable(review.table.name)
         chosen = review.chosen(conflicts) if only is None else list(only)
         entry = self.catalog.entry(review.table.name)
         if entry.version != review.table.version:
@@ -316,11 +366,14 @@ class Workspace:
 
     def corrections(self, table: str) -> list[Correction]:
         """Every correction of a table, oldest first, with whether it applies to the table as it is stored now."""
+        if self.catalog.is_limited(table):
+            self.catalog.check_changeable(table)
         entry = self.catalog.entry(table)
         return corrections.replayed(self.catalog.table(entry.as_read), corrections.batches(self.catalog, entry.name))
 
     def undo_corrections(self, table: str, batch: int | None = None) -> Table:
         """Takes back one batch, by default the latest. That too makes a new version, and is recorded."""
+        self.catalog.check_changeable(table)
         entry = self.catalog.entry(table)
         undone = corrections.undone(corrections.batches(self.catalog, entry.name), batch, entry.name, self.user)
         return importing.store(self.catalog, entry.name, self.catalog.table(entry.as_read), over=entry, batch=undone)
@@ -350,7 +403,10 @@ class Workspace:
         return self.catalog.table(views.save(self.rulebook, result, name, workflow, self.user, replacing=replace))
 
     def view_result(self, name: str) -> Result:
-        """The result that a view was saved with."""
+        """The result that a view was saved with or, if it is limited, that those rules give on what can be seen."""
+        if self.catalog.is_limited(name):
+            clock = Clock(now=datetime.fromisoformat((view := self._view(name).view)["checked_at"]))
+            return self.check(self.table(name), view["rules"], stored=True, clock=clock)
         return views.saved_result(self.catalog, self._view(name))
 
     def rule_csv(self, name: str) -> Path:
@@ -363,6 +419,7 @@ class Workspace:
 
     def refresh_view(self, name: str) -> Table:
         """Makes a view again, from its sources as they are now. If a workflow saved it, the whole workflow runs."""
+        self.catalog.check_changeable(name)
         view = (entry := self._view(name)).view
         if flow := view.get("flow"):
             from workbench.workspace.running import run

@@ -10,6 +10,7 @@ from workbench.core.errors import WorkspaceError
 from workbench.core.words import counted, listing
 from workbench.sources.table import Table
 from workbench.workspace.catalog import Catalog, Entry
+from workbench.workspace.store import VIEWER
 
 if TYPE_CHECKING:
     from workbench.profiling.profile import Profile
@@ -26,6 +27,8 @@ class Version:
 
 
 def _entries(catalog: Catalog, name: str) -> list[Entry]:
+    if catalog.is_limited(name):  # earlier versions were profiled whole
+        return []
     query = "SELECT entry, profile IS NOT NULL FROM versions WHERE key = ? ORDER BY rowid DESC"
     found = (
         (Entry(**json.loads(text)), kept) for text, kept in catalog.store.rows(query, catalog.entry(name).name.lower())
@@ -74,6 +77,6 @@ def of_table(catalog: Catalog, table: Table, *, brief: bool = False) -> Profile:
     kept, found = recall(catalog, table), profile(table, brief=brief)
     if found.whole and not kept and catalog.store.rows("SELECT 1 FROM versions WHERE version = ?", table.version):
         text = json.dumps(found.whole.spec() | {"columns": [column.spec() for column in found]})
-        with catalog.store.transaction() as transaction:
+        with catalog.store.transaction(VIEWER) as transaction:
             transaction.execute("UPDATE versions SET profile = ? WHERE version = ?", [text, table.version])
     return found

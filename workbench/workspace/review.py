@@ -167,6 +167,7 @@ def _table_for(catalog: Catalog, given: str, exported: str) -> str:
         entry = catalog.entry(entry.view["base"]["table"])
     if entry.view:
         raise WorkspaceError(f"{entry.name} is a view. Correct the table that it is made from, and refresh it.")
+    catalog.check_changeable(entry.name)
     return entry.name
 
 

@@ -16,7 +16,7 @@ from workbench.rules.files import RuleSet, assign_ids, from_spec, load_rules
 from workbench.rules.rule import Declared, Rule
 from workbench.workspace import changes
 from workbench.workspace.catalog import Catalog
-from workbench.workspace.store import Transaction
+from workbench.workspace.store import EDITOR, VIEWER, Transaction
 
 
 @lru_cache(maxsize=64)
@@ -53,7 +53,7 @@ class Rulebook:
     @contextmanager
     def _editing(self, table: str, user: str = "") -> Iterator[list[RuleSet]]:
         """The rules as they are now, under the workspace's lock. What the block leaves in the list is saved."""
-        with self.catalog.store.transaction() as transaction:
+        with self.catalog.store.transaction(VIEWER if user else EDITOR, "change rules") as transaction:
             table = self.catalog.entry(table, transaction).name
             edited = [self._read(table)]
             _reserve_ids(transaction, edited[0].rules)
@@ -82,6 +82,7 @@ class Rulebook:
                     "was added. Choose to replace them (--replace), or give other IDs."
                 )
             for rule in new.rules:
+                rule.owner *= not self.catalog.store.account  # a signed-in user cannot name another
                 if (at := places.get(rule.id.lower())) is None:
                     rule.owner = rule.owner or self.user
                     rules.append(rule)
@@ -129,6 +130,7 @@ class Rulebook:
         with self._editing(table) as edited:
             rules = edited[0].rules
             at = _position(rules, before.id, "Somebody has deleted it meanwhile.")
+            after = after.copy(owner=before.owner) if self.catalog.store.account else after
             old, mine, theirs = before.spec(), after.spec() | {"id": before.id}, rules[at].spec()
             changed = [key for key in old | mine if old.get(key) != mine.get(key)]
             clashes = [key for key in changed if theirs.get(key) not in (old.get(key), mine.get(key))]

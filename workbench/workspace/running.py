@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from workbench.connections.registry import Connections, default_folder
+from workbench.connections.registry import default_folder
 from workbench.core.clock import Clock
 from workbench.core.errors import WorkbenchError, WorkspaceError
 from workbench.core.table import Tables
@@ -29,9 +29,9 @@ from workbench.rules.result import Result
 from workbench.sources.table import Table
 from workbench.targets.delivery import Delivery
 from workbench.workspace import runs, views
-from workbench.workspace.home import Workspace, WorkspaceTables, folder_of
+from workbench.workspace.home import Workspace, WorkspaceTables, connections_of
 from workbench.workspace.names import checked_table_name, checked_workflow_name
-from workbench.workspace.store import LOGS, is_workspace
+from workbench.workspace.store import EDITOR, LOGS, is_workspace
 
 Place = Workspace | str | os.PathLike[str] | None
 Values = Mapping[str, object] | None
@@ -46,7 +46,7 @@ class _Home:
         """How to run the workflow again, for a view's refresh."""
         self._rules_read: dict[str, str] = {}
         self.record: runs.Record | None = None
-        self.connections = Connections(folder_of(place))
+        self.connections = connections_of(place)
 
     @property
     def exists(self) -> bool:
@@ -84,7 +84,10 @@ class _Home:
     def check_view(self, name: str, workflow: str) -> None:
         checked_table_name(name)
         checked_workflow_name(workflow)
-        views.check_owner(self.workspace.catalog.find(name) if self.exists else None, workflow)
+        if self.exists:
+            views.check_owner(self.workspace.catalog.whole.find(name), workflow)
+            if self.workspace.catalog.store.may(EDITOR):
+                self.workspace.catalog.check_changeable(name)
 
     def delivery(self, setting: Setting, *, for_views: bool) -> Delivery:
         if for_views or self.exists:
@@ -117,6 +120,8 @@ class _Home:
 def _opened(given: Any, place: Place, config: str, parameters: Values) -> tuple[Workflow, Setting, _Home]:
     home = _Home(place)
     is_name = isinstance(given, str) and not os.path.isfile(given) and not given.endswith((".yaml", ".yml"))  # noqa: PTH113
+    if home.connections.reach and isinstance(given, str | os.PathLike):  # only the workspace's own, by name
+        is_name, given = True, given if isinstance(given, str) else Path(given).stem
     workflow = home.workspace.workflows.read(given) if is_name and home.exists else load_workflow(given)
     setting = setting_for(workflow, home, config, parameters or {})
     return workflow, replace(setting, trusts=lambda code: home.exists and home.workspace.workflows.trusts(code)), home
@@ -148,7 +153,9 @@ def preview(
     trust: bool = False,
 ) -> Result:
     """The rows that one step or branch gives, with their violations. Nothing is written."""
-    opened, setting, _ = _opened(workflow, workspace, config, parameters)
+    opened, setting, home = _opened(workflow, workspace, config, parameters)
+    if trust and home.exists:
+        home.workspace.workflows.check_python(opened)
     return runner.preview(opened, replace(setting, trusts=lambda code: True) if trust else setting, step).result
 
 
@@ -176,6 +183,9 @@ def run(
 ) -> Run:
     """Runs a workflow. If the run fails it writes nothing, and raises `wb.RunError`. `trust` lets its Python run."""
     opened, setting, home = _opened(workflow, workspace, config, parameters)
+    if home.exists:
+        home.workspace.catalog.store.needs(EDITOR, "run workflows")
+        home.workspace.workflows.check_python(opened)
     if opened.path and not opened.path.exists():  # it stood for a view that was saved from the grid
         opened = home.workspace.workflows.save(opened)
     key = (home.workspace.workflows.key_of(opened.path) if home.exists else str(opened.path)) if opened.path else ""
@@ -184,7 +194,7 @@ def run(
     setting = replace(setting, trusts=lambda code: True) if trust else setting
     started = Run(opened.name, config.strip(), setting.clock.now.isoformat(timespec="seconds"))
     recorded = home.exists and key
-    with runs.recording(home.workspace.catalog.store, key, started) if recorded else nullcontext() as home.record:
+    with runs.recording(home.workspace.catalog, key, started) if recorded else nullcontext() as home.record:
         ended = runner.execute(opened, replace(setting, damage=damage_staged_copy), started)
         if home.record:
             home.record(ended, None)

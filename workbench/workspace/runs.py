@@ -7,16 +7,29 @@ from dataclasses import replace
 
 from workbench.core.errors import FlowError, WorkbenchError
 from workbench.flows.run import FAILED, IN_PROGRESS, Run
+from workbench.workspace.catalog import Catalog
 from workbench.workspace.store import Store, Transaction
 
 KEPT_RUNS = 100
 Record = Callable[[Run, Transaction | None], None]
 
 
-def history(store: Store, workflow: str, most: int = KEPT_RUNS) -> list[Run]:
-    """The latest first."""
-    query = "SELECT run, claim FROM runs WHERE workflow = ? ORDER BY rowid DESC LIMIT ?"
-    return [_run(store, text, claim) for text, claim in store.rows(query, workflow, most)]
+def history(catalog: Catalog, workflow: str, most: int = KEPT_RUNS) -> list[Run]:
+    """The latest first. Of a run that could see more than this user may, there is only how it ended."""
+    query, mark = (
+        "SELECT run, claim, made_as FROM runs WHERE workflow = ? ORDER BY rowid DESC LIMIT ?",
+        catalog.limits().mark,
+    )
+    found = (
+        (_run(catalog.store, text, claim), made_as)
+        for text, claim, made_as in catalog.store.rows(query, workflow, most)
+    )
+    return [run if mark in ("", made_as) else _in_brief(run) for run, made_as in found]
+
+
+def _in_brief(run: Run) -> Run:
+    hidden = "Its details are not shown, since some tables are limited for your role."
+    return Run(run.workflow, run.configuration, run.started_at, run.status, run.seconds, "", notes=[hidden])
 
 
 def _run(store: Store, text: str, claim: str) -> Run:
@@ -30,8 +43,9 @@ def _run(store: Store, text: str, claim: str) -> Run:
 
 
 @contextmanager
-def recording(store: Store, workflow: str, run: Run) -> Iterator[Record]:
+def recording(catalog: Catalog, workflow: str, run: Run) -> Iterator[Record]:
     """Gives what records how the run ended. Two runs of one configuration never overlap."""
+    store = catalog.store
 
     def record(ended: Run, within: Transaction | None) -> None:
         query, values = "UPDATE runs SET run = ? WHERE claim = ?", (json.dumps(ended.to_dict()), claim.id)
@@ -43,10 +57,13 @@ def recording(store: Store, workflow: str, run: Run) -> Iterator[Record]:
 
     with store.claim() as claim:
         with store.transaction() as transaction:
-            for other in history(store, workflow):
+            for other in history(catalog, workflow):
                 if other.status == IN_PROGRESS and other.configuration == run.configuration:
                     raise FlowError(f"{run.workflow} has been running since {other.started_at}. Wait for it to end.")
-            transaction.execute("INSERT INTO runs VALUES (?, ?, ?)", [workflow, json.dumps(run.to_dict()), claim.id])
+            transaction.execute(
+                "INSERT INTO runs VALUES (?, ?, ?, ?)",
+                [workflow, json.dumps(run.to_dict()), claim.id, catalog.limits().mark],
+            )
             recent = "SELECT rowid FROM runs WHERE workflow = ?1 ORDER BY rowid DESC LIMIT ?2"
             transaction.execute(
                 f"DELETE FROM runs WHERE workflow = ?1 AND rowid NOT IN ({recent})", [workflow, KEPT_RUNS]

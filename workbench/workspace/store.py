@@ -1,18 +1,23 @@
 """The workspace's SQLite file, whose write lock also orders changes to the files beside it."""
 
+from __future__ import annotations
+
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from copy import copy
 from pathlib import Path
 from typing import Any
 
 from workbench.core.atomic import PARTIAL, flush_to_disk, left_claims, new_claim, recover, staging_path, writing
 from workbench.core.claims import Claim, is_held
-from workbench.core.errors import WorkbenchError, WorkspaceError
+from workbench.core.errors import AccessError, WorkbenchError, WorkspaceError
 from workbench.workspace.formats import FORMATS
 
 FILE, CLAIMS, LOGS = "catalog.sqlite", "Staging", "Logs"
+VIEWER, EDITOR, ADMIN, OWNER = ROLES = "viewer", "editor", "admin", "owner"
+"""Each may do all that those before it may. The owner is whoever can open the workspace's folder."""
 KEPT_SECONDS = 24 * 3600
 """How long a replaced version stays, for whoever is still reading it."""
 FORMAT = len(FORMATS)
@@ -58,8 +63,11 @@ class Transaction:
 
 
 class Store:
+    """Every change passes through here, so this is where a role is asked for."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.claims = folder, folder / CLAIMS
+        self.account, self._role, self._looked_up = "", OWNER, (0.0, "")
         with writing(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._connection() as database:
@@ -72,7 +80,36 @@ class Store:
             with suppress(WorkbenchError, OSError), self._connection(wait=0) as database:
                 self._finish(database)
 
+    def as_seen_by(self, role: str, account: str = "") -> Store:
+        """With an `account`, `role` is only for one that is not listed, in a workspace that lists nobody."""
+        seen = copy(self)
+        seen.account, seen._role, seen._looked_up = account, role, (0.0, "")
+        return seen
+
+    @property
+    def role(self) -> str:
+        """An account's is looked up again every second, so that a change reaches a page that is open."""
+        if self.account and self._looked_up[0] <= time.monotonic():
+            query = "SELECT coalesce((SELECT role FROM users WHERE name = ?), iif(count(*), '', ?)) FROM users"
+            self._looked_up = time.monotonic() + 1, self.rows(query, self.account, self._role)[0][0]
+        if not (role := self._looked_up[1] if self.account else self._role):
+            raise AccessError(f"{self.account} is not among this workspace's users. Ask an admin to add you.")
+        return role
+
+    def may(self, role: str) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    def needs(self, role: str, what: str = "") -> None:
+        if not self.may(role):
+            raise AccessError(f"It takes an {role} to {what or 'change anything'}, and your role is {self.role}.")
+
+    def try_to(self, statement: str, *values: object) -> None:
+        """For a change that is not worth waiting for the lock."""
+        with suppress(WorkspaceError), self._connection(wait=0) as database:
+            database.execute(statement, values)
+
     def claim(self) -> Claim:
+        self.needs(EDITOR)
         return new_claim(self.claims)
 
     def is_held(self, claim_id: str) -> bool:
@@ -107,7 +144,8 @@ class Store:
                 self._finish(database)
 
     @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
+    def transaction(self, role: str = EDITOR, what: str = "") -> Iterator[Transaction]:
+        self.needs(role, what)
         with self._connection() as database, writing(self.folder):
             database.execute("BEGIN IMMEDIATE")
             transaction = Transaction(database, self.folder)

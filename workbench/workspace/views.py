@@ -20,6 +20,7 @@ from workbench.core.atomic import flush_to_disk
 from workbench.core.clock import Clock
 from workbench.core.errors import UnverifiedError, WorkspaceError
 from workbench.core.storage import ParquetFile
+from workbench.core.table import Note
 from workbench.core.verification import verifying
 from workbench.core.words import listing
 from workbench.rules.files import RuleSet, load_rules
@@ -64,7 +65,8 @@ def save(rulebook: Rulebook, result: Result, name: str, workflow: str, owner: st
     def check(current: Entry | None) -> None:
         _check_place(catalog, current, name, base, others, replacing)
 
-    check(catalog.find(name))
+    catalog.check_changeable(name)
+    check(catalog.whole.find(name))
     staging = _staged(catalog, name, result, partial(write_pieces, result.pieces()), made, sql, owner, check)
     with staging as publish, catalog.store.transaction() as transaction:
         return publish(transaction)
@@ -105,10 +107,11 @@ def _staged(
 ) -> Iterator[Callable[[Transaction], Entry]]:
     """Writes and verifies the rows, and gives what publishes them. They are removed unless the block does that."""
     rules = [rule.copy(owner=rule.owner or owner) for rule in result.rules]
-    view = made | record_of(replace(result, rules=tuple(rules)))
+    mark = catalog.limits().mark * any(map(catalog.is_limited, _tables_in(made)))
+    view: dict[str, Any] = made | {"made_as": mark} | record_of(replace(result, rules=tuple(rules)))
 
     def publish(transaction: Transaction) -> Entry:
-        check(current := catalog.find(name, transaction))
+        check(current := catalog.whole.find(name, transaction))
         entry = entry_for(current.name if current else name, stored, connection="", view=view)
         target, table = rule_csv_path(catalog, entry), made["base"]["name"]
         write_rule_csv(transaction.staging(target), rules, dict(sql), table, entry.name, datetime.now(UTC))
@@ -120,17 +123,31 @@ def _staged(
         return entry
 
     with catalog.new_file(".parquet") as path, catalog.new_file(".flags") as flags_path:
-        notes = [note for note in result.notes if note.message != NO_RULES]
+        notes = [note for note in result.notes if note.message != NO_RULES and note.kind != "limited"]
+        notes += [Note("limited", f"{owner} saved it, with the row filters and masks of their role.")] * bool(
+            view["made_as"]
+        )
         stored, view["flags"] = replace(write(path), notes=tuple(notes)), flags_path.name
         if stored.rows != result.table.rows:
             raise UnverifiedError
         _write_flags(flags_path, [outcome.failing for outcome in result.outcomes])
-        stored = replace(stored, origin=Origin(found=stored.origin.found, inputs=result.sources))
+        stored = replace(
+            stored,
+            origin=Origin(
+                found={k: v for k, v in stored.origin.found.items() if k != "limited"}, inputs=result.sources
+            ),
+        )
         yield publish
+
+
+def _tables_in(view: Mapping[str, Any]) -> list[str]:
+    return [given["table"] for given in (view["base"], *view["others"].values()) if "table" in given]
 
 
 def _input(catalog: Catalog, table: Table) -> Input:
     storage, origin = table.storage, table.origin
+    if "limited" in origin.found:
+        return {"name": table.name, "table": table.name, "version": origin.found["limited"], "read": {}}
     if (
         isinstance(storage, ParquetFile)
         and storage.path.parent == catalog.folder
@@ -144,6 +161,7 @@ def _input(catalog: Catalog, table: Table) -> Input:
         return {
             "name": f"files.{table.name}",
             "source": origin.source,
+            "address": origin.found.get("address"),
             "stamp": origin.stamp,
             "read": origin.options.spec(),
         }
@@ -241,7 +259,7 @@ def _without_flags(table: Table) -> Table:
 
 
 def stale_reasons(rulebook: Rulebook, entry: Entry) -> Iterator[str]:
-    catalog, view = rulebook.catalog, entry.view
+    catalog, view = rulebook.catalog.whole, entry.view
     for given in (view["base"], *view["others"].values()):
         if "table" in given:
             now = catalog.find(given["table"])
@@ -258,7 +276,7 @@ def stale_reasons(rulebook: Rulebook, entry: Entry) -> Iterator[str]:
     flow = view.get("flow", {})
     used = {view["base"]["table"]: logic_of(load_rules(view["rules"]))} if view["follows_table"] else {}
     for table, logic in (used | flow.get("rules", {})).items():
-        if catalog.find(table) and logic_of(rulebook.applying(table)) != logic:
+        if rulebook.catalog.find(table) and logic_of(rulebook.applying(table)) != logic:
             yield f"the rules of {table} have changed"
     if flow.get("file") and workflow_stamp(catalog.store.folder / "Workflows" / flow["file"]) != flow["text"]:
         yield f"the workflow {view['workflow']} has changed"

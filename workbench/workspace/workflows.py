@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.core import specs
-from workbench.core.errors import ConflictError, WorkbenchError, WorkspaceError, suggestion
+from workbench.core.errors import AccessError, ConflictError, NotFoundError, WorkbenchError, WorkspaceError, suggestion
 from workbench.flows import editing
 from workbench.flows.graph import Graph
 from workbench.flows.run import Run
@@ -21,7 +21,7 @@ from workbench.flows.workflow import Spec, Workflow, free_name, load_workflow
 from workbench.workspace import runs
 from workbench.workspace.catalog import Entry
 from workbench.workspace.names import checked_workflow_name
-from workbench.workspace.store import Transaction
+from workbench.workspace.store import ADMIN, Transaction
 
 if TYPE_CHECKING:
     from workbench.workspace.home import Workspace
@@ -50,7 +50,7 @@ class Workflows:
     def read(self, name: str) -> Workflow:
         if not (found := self.find(name)):
             hint = suggestion(name, self.names(), listed="Its workflows are")
-            raise WorkspaceError(f"There is no file {name}, and the workspace has no workflow of that name.{hint}")
+            raise NotFoundError(f"There is no file {name}, and the workspace has no workflow of that name.{hint}")
         if (path := self.folder / f"{found}.yaml").is_file():
             return replace(load_workflow(path), name=found)
         steps: list[Spec] = []
@@ -63,7 +63,7 @@ class Workflows:
 
     def add(self, given: Any, name: str = "") -> Workflow:
         """Copies a workflow in. Its paths go on meaning what they did."""
-        workflow = load_workflow(given)
+        workflow = load_workflow(self._home.file(given))
         if self.find(name := checked_workflow_name(name or workflow.name)):
             raise WorkspaceError(f"There is already a workflow {name}. Choose another name.")
         rest = workflow.rest | ({"folder": str(workflow.folder.resolve())} if workflow.path else {})
@@ -73,11 +73,26 @@ class Workflows:
         """Broken or not. It is refused if the file no longer holds `over`, which is what was edited."""
         path = self.folder / f"{self.find(workflow.name) or checked_workflow_name(workflow.name)}.yaml"
         with self._store.transaction() as transaction:
+            self._check_editable(workflow, path)
             if over and _differing(path, over):
                 raise ConflictError(f"{workflow.name} has been changed elsewhere, so this edit was not saved.")
             workflow = replace(self._with_ids(workflow, transaction, not path.is_file()), path=path)
             transaction.staging(path).write_text(workflow.text(), encoding="utf-8")
         return workflow
+
+    def _check_editable(self, workflow: Workflow, path: Path) -> None:
+        """An editor's change must never run with an admin's rights."""
+        if not self._store.may(ADMIN):
+            for version in (workflow, *([load_workflow(path)] if path.is_file() else [])):
+                self.check_python(version)
+            if name := self._home.monitoring.schedules.of_an_admin(workflow.name):
+                raise AccessError(
+                    f"The schedule {name} runs {workflow.name} as an admin, so only an admin can change it."
+                )
+
+    def check_python(self, workflow: Workflow) -> None:
+        if any("python" in str(step.get("kind")).lower() or "${" in str(step.get("kind")) for step in workflow.steps):
+            self._store.needs(ADMIN, "write or run a workflow that has Python")
 
     def mend(self, table: str, step: Spec) -> Workflow:
         """Adds a step just above the check of this table by its rules, in a workflow that is made if need be."""
@@ -125,6 +140,7 @@ class Workflows:
         if not (path := self.read(name).path) or not path.is_file():
             raise WorkspaceError(f"{name} stands for a view that was saved from the grid. Remove the view instead.")
         with self._store.transaction() as transaction:
+            self._check_editable(self.read(name), path)
             transaction.execute("DELETE FROM runs WHERE workflow = ?", [path.name])
             path.unlink()
 
@@ -135,19 +151,21 @@ class Workflows:
     def runs(self, name: str, most: int = runs.KEPT_RUNS) -> list[Run]:
         """Of one of its workflows, or of the file at this path. The latest is first."""
         return runs.history(
-            self._store, f"{found}.yaml" if (found := self.find(name)) else self.key_of(Path(name)), most
+            self._home.catalog, f"{found}.yaml" if (found := self.find(name)) else self.key_of(Path(name)), most
         )
 
     def last_runs(self) -> dict[str, Run | None]:
-        return {name: next(iter(runs.history(self._store, f"{name}.yaml", 1)), None) for name in self.names()}
+        return {name: next(iter(runs.history(self._home.catalog, f"{name}.yaml", 1)), None) for name in self.names()}
 
     def trust(self, code: str) -> None:
         """From now on exactly this Python may run, for this user."""
-        with self._store.transaction() as transaction:
+        with self._store.transaction(ADMIN, "run Python") as transaction:
             transaction.execute("INSERT OR IGNORE INTO trusted VALUES (?)", [self._digest(code)])
 
     def trusts(self, code: str) -> bool:
-        return bool(self._store.rows("SELECT 1 FROM trusted WHERE digest = ?", self._digest(code)))
+        return self._store.may(ADMIN) and bool(
+            self._store.rows("SELECT 1 FROM trusted WHERE digest = ?", self._digest(code))
+        )
 
     def _digest(self, code: str) -> str:
         """A workspace that comes from somebody else brings no trust with it."""

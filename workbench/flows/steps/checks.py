@@ -163,7 +163,7 @@ class DataQuality(Check):
         saved = self.rules_of or self.table * (not (self.rules or self.rules_file))
         sets = [
             *([work.home.rules_for(saved)] if saved else []),
-            *([load_rules(work.path(self.rules_file), table=self.table)] if self.rules_file else []),
+            *([load_rules(str(work.file(self.rules_file)), table=self.table)] if self.rules_file else []),
             super().rule_set(work),
         ]
         return replace(sets[0], rules=[rule for given in sets for rule in given.rules])

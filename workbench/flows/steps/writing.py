@@ -38,7 +38,7 @@ class _Saving(Step):
 
     def file(self, work: Work, text: str) -> Path | Place:
         """Or a database's table."""
-        if isinstance(place := work.place(text, work.setting.target), str):
+        if isinstance(place := work.file(text, work.setting.target), str):
             raise FlowError(f"Cannot write to {text}. Give the path of a file, or a place in a connection.")
         if isinstance(place, Path) or not isinstance(place.connection, Database):
             check_target(place if isinstance(place, Path) else Path("/", place.name, place.path))

@@ -16,6 +16,7 @@ from workbench.ui.monitoring import trends
 from workbench.ui.monitoring.runs import run_table, score, severity, show_run, when
 from workbench.ui.pages import SidePage
 from workbench.workspace.monitoring.dashboard import Dashboard, Standing
+from workbench.workspace.store import EDITOR
 
 DAYS = 30
 
@@ -49,7 +50,7 @@ class DashboardPage(SidePage):
 
     def _head(self, found: Dashboard) -> Iterator[Child]:
         run = button(".primary", icon("run"), "Run all checks", send={"action": "all"})
-        yield el(".row", el("h1.grow", "Dashboard"), run if found.tables else None)
+        yield el(".row", el("h1.grow", "Dashboard"), run if found.tables and self.state.may(EDITOR) else None)
         severities = [table.severity for table in found.tables]
         failing = sum(word in ("error", "fatal") for word in severities)
         incidents = button(

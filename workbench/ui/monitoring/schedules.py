@@ -17,6 +17,7 @@ from workbench.ui.verdicts import status_chip
 from workbench.workspace.monitoring.channels import CHANNELS
 from workbench.workspace.monitoring.facts import COMPLETED, FAILED
 from workbench.workspace.monitoring.schedules import Schedule
+from workbench.workspace.store import ADMIN
 
 
 def edit_schedule(dialog: Dialog, name: str = "", given: dict[str, Any] | None = None) -> None:
@@ -64,7 +65,11 @@ class SchedulesPage(SidePage):
 
     async def refresh(self) -> None:
         with self.tasks.reporting(lambda message: self.body.draw(el("h1", "Schedules"), banner("error", message))):
-            self.body.draw(await self.tasks.run("", lambda: [*self._schedules(), *self._alerts()]))
+            self.body.draw(
+                await self.tasks.run(
+                    "", lambda: [*self._schedules(), *(self._alerts() if self.state.may(ADMIN) else ())]
+                )
+            )
 
     async def _do(self, label: str, work: Any, done: str = "", **named: str) -> None:
         with self.tasks.reporting():
@@ -138,7 +143,7 @@ class SchedulesPage(SidePage):
 
 def _schedule(found: dict[str, Any]) -> list[Child]:
     name, last = found["name"], found.get("last") or {}
-    tone = {COMPLETED: last.get("severity", ""), FAILED: "execution_error"}.get(last.get("status", ""), "info")
+    tone = {COMPLETED: last.get("severity", "info"), FAILED: "execution_error"}.get(last.get("status", ""), "info")
     skipped = (
         f" It was still running at {when(last['skipped_at'])}, which was passed over." if "skipped_at" in last else ""
     )

@@ -17,6 +17,7 @@ const ICONS = {
   connection: "M5 6c0-4 14-4 14 0s-14 4-14 0v12c0 4 14 4 14 0V6M5 12c0 4 14 4 14 0",
   dashboard: "M4 4h7v9H4zM14 4h6v5h-6zM14 12h6v8h-6zM4 16h7v4H4z",
   schedule: "M12 3a9 9 0 100 18 9 9 0 000-18zM12 7v5l3.5 2",
+  team: "M9 4a3.5 3.5 0 100 7 3.5 3.5 0 000-7zM3 20c0-7 12-7 12 0M16 4.5a3.3 3.3 0 010 6M18 14.5c2 .8 3 2.6 3 5.5",
   edit: "M4 20h4L19 9l-4-4L4 16zM13 7l4 4",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   delete: "M5 7h14M10 7V4h4v3M7 7l1 13h8l1-13",

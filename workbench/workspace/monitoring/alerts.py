@@ -12,7 +12,7 @@ from workbench.core.words import listing
 from workbench.workspace.monitoring.channels import CHANNELS, Alert, Channel
 from workbench.workspace.monitoring.facts import iso
 from workbench.workspace.monitoring.settings import Settings, filled
-from workbench.workspace.store import Store, Transaction
+from workbench.workspace.store import ADMIN, Store, Transaction
 
 RETRY_MINUTES = (1, 5, 15, 60, 180, 360, 720)
 _SHOWN = ("id", "incident", "channel", "at", "status", "attempts", "due", "error")
@@ -24,6 +24,7 @@ class Alerts:
 
     def settings(self) -> dict[str, Any]:
         """Of each channel, as the file has them."""
+        self._store.needs(ADMIN, "see where alerts go")
         return self._settings.section("alerts")
 
     def drafted(self, name: str, spec: Any) -> Channel:
@@ -39,6 +40,7 @@ class Alerts:
         self._store.rows("DELETE FROM alerts WHERE channel = ? AND status <> 'sent'", name)
 
     def test(self, channel: str | Channel) -> None:
+        self._store.needs(ADMIN, "send alerts")
         if isinstance(channel, str):
             channel = self.drafted(channel, self._settings.entry("alerts", channel))
         if error := _sent(channel, {"status": "test", "text": "This is a test of workbench's alerts."}):
@@ -49,7 +51,7 @@ class Alerts:
 
         A channel that is set up wrongly still gets its alert, which then shows why it cannot be sent.
         """
-        for name, spec in self.settings().items():
+        for name, spec in self._settings.section("alerts").items():
             try:
                 channel = self.drafted(name, spec)
                 wanted = channel.takes(table, alert["highest_severity"]) and not channel.takes(table, above)
@@ -95,11 +97,14 @@ class Alerts:
 
     def retry(self) -> None:
         """All that have not arrived, now."""
+        self._store.needs(ADMIN, "send alerts")
         self._store.rows("UPDATE alerts SET status = 'waiting', due = 0 WHERE status <> 'sent' AND error <> ''")
         self.deliver()
 
     def deliveries(self, incident: int | None = None, most: int = 100) -> list[dict[str, Any]]:
-        """Those that have not arrived, and then the latest."""
+        """Those that have not arrived, and then the latest. They are for admins."""
+        if not self._store.may(ADMIN):
+            return []
         query = (
             f"SELECT {', '.join(_SHOWN)} FROM alerts WHERE incident = coalesce(?, incident) ORDER BY status = 'sent', "
             "id DESC LIMIT ?"

@@ -12,12 +12,13 @@ from typing import Any
 import pyarrow as pa
 from pyroaring import FrozenBitMap
 
-from workbench.core.errors import WorkspaceError
+from workbench.core.errors import NotFoundError
 from workbench.rules.kinds.history import NeedsHistory, Point
 from workbench.rules.outcome import GroupResult, Outcome
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
 from workbench.rules.severity import worst
+from workbench.sources.table import Origin
 from workbench.workspace import views
 from workbench.workspace.catalog import Catalog, Entry, entry_for, write_table
 from workbench.workspace.monitoring.facts import (
@@ -151,7 +152,10 @@ def add_results(
 def keeping(catalog: Catalog, result: Result) -> Iterator[tuple[dict[str, Any], list[str]]]:
     """What brings a result back, and the files that it needs. The table's own version is simply held on to."""
     with ExitStack() as stack:
-        entries = {"": asdict(entry_for(result.table.name, result.table, version=result.table.version))}
+        table = result.table
+        if "limited" in table.origin.found:  # which is no version of the workspace's
+            table = replace(write_table(table, stack.enter_context(catalog.new_file(".parquet"))), origin=Origin())
+        entries = {"": asdict(entry_for(table.name, table, version=table.version))}
         for number, outcome in enumerate(result.outcomes):
             if outcome.found is not None and outcome.failed:
                 stored = write_table(outcome.found, stack.enter_context(catalog.new_file(".parquet")))
@@ -176,7 +180,7 @@ def prune(transaction: Transaction, key: str, retention: Retention, now: datetim
     )
     execute(f"DELETE FROM kept WHERE key = ?1 AND run NOT IN ({recent})", [key, retention.failing_rows, oldest])
     execute("DELETE FROM results WHERE series IN (SELECT id FROM series WHERE key = ?) AND at < ?", [key, oldest])
-    for table in ("check_runs", "measures", "series"):
+    for table in ("check_runs", "measures", "series", "samples"):
         execute(f"DELETE FROM {table} WHERE key = ? AND at < ?", [key, oldest])
     execute("DELETE FROM days WHERE key = ? AND day < ?", [key, iso(oldest)[:10]])
 
@@ -219,7 +223,7 @@ def kept_result(catalog: Catalog, run: CheckRun) -> Result:
     found = catalog.store.rows("SELECT record, flags FROM kept WHERE run = ?", run.id)
     if not found:
         why = run.message or "Only the latest runs keep theirs."
-        raise WorkspaceError(f"The rows of run {run.id}, of {run.started_at[:10]}, are not kept. {why}")
+        raise NotFoundError(f"The rows of run {run.id}, of {run.started_at[:10]}, are not kept. {why}")
     record, schema = json.loads(found[0][0]), pa.schema({"failing": pa.binary()})
     flags = pa.ipc.read_record_batch(pa.py_buffer(found[0][1]), schema)[0].to_pylist()
     tables = {name: catalog.table(Entry(**entry)) for name, entry in record["tables"].items()}

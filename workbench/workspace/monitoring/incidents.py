@@ -7,9 +7,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
-from workbench.core.errors import WorkspaceError
+from workbench.core.errors import NotFoundError, WorkspaceError
 from workbench.core.words import counted, listing
 from workbench.rules import details
 from workbench.rules.outcome import Outcome
@@ -101,25 +102,28 @@ def _is_failure(check: Outcome) -> bool:
 
 
 class Incidents:
-    def __init__(self, store: Store, alerts: Alerts, now: Callable[[], datetime], user: str) -> None:
-        self._store, self._alerts, self._now, self._user = store, alerts, now, user
+    def __init__(
+        self, store: Store, alerts: Alerts, now: Callable[[], datetime], user: str, sees: Callable[[str], bool]
+    ) -> None:
+        """An incident tells of the whole table, so it is for whoever `sees` all of that."""
+        self._store, self._alerts, self._now, self._user, self._sees = store, alerts, now, user, sees
 
     def __call__(self, status: str | Iterable[str] = (), table: str = "", most: int = 500) -> list[Incident]:
         """The open ones first, and then the latest."""
         wanted = ([status] if isinstance(status, str) else list(status)) or list(STATES)
         query = (
-            "SELECT id, facts FROM incidents WHERE status IN (SELECT value FROM json_each(?)) ORDER BY status <> "
+            "SELECT key, id, facts FROM incidents WHERE status IN (SELECT value FROM json_each(?)) ORDER BY status <> "
             "'open', id DESC"
         )
-        found = (_incident(*row) for row in self._store.rows(query, json.dumps(list(map(_state, wanted)))))
+        sees, rows = cache(self._sees), self._store.rows(query, json.dumps(list(map(_state, wanted))))
+        found = (_incident(*row) for key, *row in rows if sees(key))
         return [incident for incident in found if fits(table, incident.table)][:most]
 
     def __getitem__(self, number: int) -> Incident:
-        for row in (
-            self._store.rows("SELECT id, facts FROM incidents WHERE id = ?", number) if abs(number) < 2**63 else ()
-        ):
-            return _incident(*row)
-        raise WorkspaceError(f"There is no incident {number}.")
+        found = self._store.rows("SELECT key, facts FROM incidents WHERE id = ?", number) if abs(number) < 2**63 else []
+        if found and self._sees(found[0][0]):
+            return _incident(number, found[0][1])
+        raise NotFoundError(f"There is no incident {number}.")
 
     def update(self, number: int, status: str = "", *, comment: str = "", ticket: str | None = None) -> Incident:
         """A new status sends an alert. A comment or a ticket alone does not."""

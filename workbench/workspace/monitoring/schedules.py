@@ -19,6 +19,7 @@ from workbench.workspace.monitoring.facts import COMPLETED, FAILED, IN_PROGRESS,
 from workbench.workspace.monitoring.history import DIED
 from workbench.workspace.monitoring.selection import Selection
 from workbench.workspace.monitoring.settings import Settings, filled
+from workbench.workspace.store import ADMIN
 
 if TYPE_CHECKING:
     from workbench.workspace.home import Workspace
@@ -37,6 +38,7 @@ class Schedule(Selection):
     configuration = Text(doc="The workflow's run configuration.")
     active = Switch(True, doc="Whether it fires.")
     owner = Text(doc="The user as whom it runs.")
+    signed_in = Switch(False, doc="Whether that is one of the workspace's users, and not the machine's own.")
 
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
@@ -92,7 +94,11 @@ class Schedules:
         return filled(Schedule(), self._settings.entry("schedules", name), f"The schedule {name}")
 
     def add(self, name: str, /, *, replace: bool = False, **settings: Any) -> Schedule:
-        made = filled(Schedule(), settings | {"owner": self._home.user}, f"The schedule {name}")
+        made = filled(
+            Schedule(),
+            settings | {"owner": self._home.user, "signed_in": bool(self._store.account)},
+            f"The schedule {name}",
+        )
         if made.workflow:
             self._home.workflows.read(made.workflow).settings()[0].configuration(made.configuration)
         elif made.table and "*" not in made.table:
@@ -130,6 +136,8 @@ class Schedules:
             last = json.loads(last) | (
                 {"status": FAILED, "message": DIED} if claim and not self._store.is_held(claim) else {}
             )
+            if self._home.catalog.limits():  # it may quote any table
+                last = {key: value for key, value in last.items() if key not in ("message", "severity")}
             about = {"when": schedule.in_words(), "runs": schedule.runs_what, "next": iso(due) * schedule.active}
             found.append({"name": name, **about, "last": last or None})
         return found
@@ -177,9 +185,20 @@ class Schedules:
                     "UPDATE schedules SET claim = '', last = json_patch(last, ?) WHERE name = ?", ended, name
                 )
 
+    def _as_owner_of(self, schedule: Schedule) -> Workspace:
+        return self._home.as_user(schedule.owner or self._home.user, signed_in=schedule.signed_in)
+
+    def of_an_admin(self, workflow: str) -> str | None:
+        """The name of a schedule that runs this workflow with more rights than an editor has."""
+        for name in self._settings.section("schedules"):
+            with suppress(WorkbenchError):
+                if self[name].workflow.strip().lower() == workflow.lower() and self._as_owner_of(self[name]).may(ADMIN):
+                    return name
+        return None
+
     def _run(self, name: str, schedule: Schedule) -> dict[str, str]:
         try:
-            home = self._home.as_user(schedule.owner or self._home.user)
+            home = self._as_owner_of(schedule)
             if schedule.workflow:
                 run = home.monitoring.run_workflow(schedule.workflow, schedule.configuration)
                 return {"status": COMPLETED, "severity": run.highest_severity, "message": run.headline()}

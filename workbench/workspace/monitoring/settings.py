@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from workbench.core import specs
 from workbench.core.errors import WorkspaceError, suggestion
 from workbench.core.kinds import Count, Kind
-from workbench.workspace.store import Store
+from workbench.workspace.store import ADMIN, EDITOR, Store
 
 FILE = "monitoring.yaml"
 _SECTIONS = ("keep", "schedules", "alerts")
@@ -47,7 +47,9 @@ class Settings:
         return filled(Retention(), self.section("keep"), f"{FILE}, keep")
 
     def edit(self, section: str, change: Callable[[dict[str, Any]], object]) -> None:
-        with self._store.transaction() as transaction:
+        with self._store.transaction(
+            EDITOR if section == "schedules" else ADMIN, f"change the {section} settings"
+        ) as transaction:
             change((known := self._all())[section])
             text = specs.dumps({key: part for key, part in known.items() if part})
             transaction.staging(self._path).write_text(text, encoding="utf-8")

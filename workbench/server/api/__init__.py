@@ -1,0 +1,1 @@
+"""The REST API: the routes that DQOps callers know, and our own."""
