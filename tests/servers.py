@@ -10,6 +10,7 @@ import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from uuid import uuid4
 
@@ -44,7 +45,7 @@ def running(command, is_ready, **options):
                     log.seek(0)
                     assert process.poll() is None, log.read().decode()
                     time.sleep(0.1)
-            yield
+            yield process
         finally:
             process.terminate()
             try:
@@ -123,6 +124,10 @@ class Servers(ExitStack):
         )
         endpoint = f"http://127.0.0.1:{port}/tests"
         return f"DefaultEndpointsProtocol=http;AccountName=tests;AccountKey={AZURE_KEY};BlobEndpoint={endpoint};"
+
+    @cached_property
+    def spark(self):
+        return self.enter_context(spark_server(**AWKWARD_SPARK))[0]
 
     def connect(self, home, kind, monkeypatch, name="there"):
         """Adds a connection to a new and empty database or store."""
@@ -207,3 +212,37 @@ class There:
     def contents(self):
         found = (name for name in self.files.find(self.root) if not name.endswith("/"))
         return {name[len(self.root) + 1 :]: self.files.cat_file(name) for name in found}
+
+
+@contextmanager
+def spark_server(master="local[2]", **settings):
+    """Spark Connect from the pyspark package. Gives its URL and its process."""
+    if not find_spec("pyspark"):
+        missing("pyspark")
+    program("java")
+    home, port = Path(find_spec("pyspark").origin).parent, free_port()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        settings = {
+            "connect.grpc.binding.address": "127.0.0.1", "connect.grpc.binding.port": port, "ui.enabled": "false",
+            "driver.host": "127.0.0.1", "driver.bindAddress": "127.0.0.1", "local.dir": folder,
+            "sql.warehouse.dir": f"{folder}/warehouse",
+        } | settings  # fmt: skip
+        options = [part for key, value in settings.items() for part in ("--conf", f"spark.{key}={value}")]
+        server = ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "--master", master]
+        env = {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+        command = [home / "bin" / "spark-submit", *server, *options]
+        with running(
+            command, listening(port), env=os.environ | env | {"SPARK_SCALA_VERSION": "2.13"}, cwd=folder
+        ) as process:
+            yield f"sc://127.0.0.1:{port}", process
+
+
+# Settings that must make no difference, and those that make tiny tables quick.
+AWKWARD_SPARK = {
+    "sql.ansi.enabled": "true", "sql.session.timeZone": "Asia/Tokyo", "sql.shuffle.partitions": 2,
+    "sql.codegen.wholeStage": "false", "sql.codegen.factoryMode": "NO_CODEGEN", "sql.adaptive.enabled": "false",
+    "driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC", "driver.memory": "3g",
+    "sql.ui.retainedExecutions": 1, "ui.retainedJobs": 1, "ui.retainedStages": 1, "sql.maxPlanStringLength": 200,
+    "sql.ui.explainMode": "simple", "connect.progress.reportInterval": "200ms", "default.parallelism": 2,
+    "buffer.pageSize": "64k",
+}  # fmt: skip

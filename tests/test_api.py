@@ -69,6 +69,8 @@ def test_the_data_factory_gate(api, home, cli):
     for code, text in turns.items():
         Path("orders.csv").write_text(text)
         assert pipeline() == code
+    Path("orders.csv").write_text(CLEAN + "5,C1,2,new,,left over\n")
+    assert (pipeline(), api.get(f"{ORDERS}/status")["current_severity"]) == (1, "warning")
     Path("orders.csv").unlink()
     assert (pipeline(), Path("landed.csv").read_text()) == (4, CLEAN)
 
@@ -153,6 +155,7 @@ def test_bad_input_is_refused_with_a_message(api):
 
     filters = {"check_search_filters": {"fullTableName": "sales.orders", "sensorName": "x"}}
     assert refusal("POST", "/jobs/runchecks", filters) == (422, "check_search_filters.sensorName is not supported.")
+    assert refusal("POST", "/jobs/runchecks", {"check_search_filters": {}}, jobBusinessKey="6")[0] == 400
     assert refusal("GET", f"{ORDERS}/status", colour="red")[0] == 400
     assert refusal("GET", f"{ORDERS}/status", since="whenever")[0] == 400
     assert refusal("POST", f"{ORDERS}/rules", {"rules": [rule("quantity >")]})[0] == 400

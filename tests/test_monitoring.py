@@ -202,13 +202,13 @@ def test_a_run_in_progress_cancelled_or_killed(shop, monkeypatch):
     monitoring, job, seen = shop.home.monitoring, Job(), []
     monitoring.run()
 
-    def look(name):
+    def look(_, name):
         seen.append(shop.home.status(name)["checks"]["mail"]["last_run_status"])
         job.cancel()
         return shop.home.table(name)
 
     with monkeypatch.context() as patch, pytest.raises(CancelledError):
-        patch.setattr(shop.home, "current", look)
+        patch.setattr(type(shop.home), "current", look)
         job.run(monitoring.run)
     status = shop.home.status("sales.orders")
     assert (seen, status["last_run"]["status"], status["current_severity"]) == (["In Progress"], "Failed", "valid")

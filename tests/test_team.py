@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -176,6 +177,21 @@ def test_a_limit_that_no_longer_fits_closes_the_table(home, users):
         users["viewer"].table("hr.people")
     with pytest.raises(wb.WorkbenchError, match="nope"):
         home.team.limit("hr.people", "viewer", masks={"nope": "hide"})
+
+
+def test_a_limit_holds_for_slipped_rows_second_imports_and_earlier_outputs(home, users):
+    with Path("private/people.csv").open("a") as people:
+        people.write("\n31,Ada,north,north,zebra@example.com,1,20\n32,Ada,north,987654,20")
+    home.import_table("private/people.csv", "hr.twice")
+    assert (home.check("hr.people").table.rows, len(users["viewer"].table("hr.people"))) == (32, 20)
+    for name in ("hr.people", "hr.twice"):
+        assert not SECRETS.search(str(typed(users["viewer"].table(name))))
+    written = flow(SOURCE, "{name: w, kind: write, path: 'exports://people.csv'}")
+    wb.run(written, workspace=home)
+    for write in (partial(wb.run, written), partial(wb.copy, "hr.people", "exports://people.csv")):
+        with pytest.raises(wb.WorkbenchError, match="is there already"):
+            write(workspace=users["editor"])
+    assert wb.read("exports/people.csv").rows == 32
 
 
 def test_what_each_role_may_do(home, users):

@@ -260,7 +260,7 @@ def test_configurations(cli):
     assert "Did you mean nightly" in cli("run", name, "--config", "nighty").err
     assert "is a number" in cli("run", name, "--set", "least=1,000").err
     assert "no parameter most" in cli("run", name, "--set", "most=1").err
-    assert "engine must be duckdb" in said(flow(T, configurations={"x": {"engine": "other"}}))
+    assert "no connection other" in said(flow(T, configurations={"x": {"engine": "other"}}))
 
 
 def test_a_step_that_feeds_several_is_worked_out_once(monkeypatch):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 @click.option("--exact", is_flag=True, help="In CSV, leave untouched even text that a spreadsheet would run.")
 @click.option("--stored", is_flag=True, help="Check a workspace table as it was imported, not as its source is now.")
 @click.option("--timezone", default="", metavar="NAME", help="Decides what today is. By default UTC.")
+@shared.engine_option
 @shared.json_option
 @shared.workspace_option
 @shared.read_options
@@ -39,6 +40,7 @@ def check(
     exact: bool,
     stored: bool,
     timezone: str,
+    engine: Any,
     as_json: bool,
     reading: dict[str, Any],
 ) -> int:
@@ -53,17 +55,19 @@ def check(
         raise click.UsageError("--only and --rows go with --out.")
     if out:
         check_target(out, [Path(rules_file)] if rules_file else [])
-    home = shared.workspace_table(data)
+    home = shared.workspace_table(data, engine := shared.engine_named(engine))
     if rules_file:
         rules = load_rules(rules_file, table=data if home else table_name(locate(data)))
     else:
         rules = home.rulebook.applying(data) if home and reading else RuleSet()
     rules = replace(rules, read=rules.read.updated(ReadOptions.of(reading)))
-    others = dict(shared.other_table(given, stored) for given in tables)
+    others = dict(shared.other_table(given, stored, engine) for given in tables)
     if home:
-        result = home.check(data, rules if rules_file or reading else None, others, stored=stored, timezone=timezone)
+        result = home.check(
+            data, rules if rules_file or reading else None, others, stored=stored, timezone=timezone, engine=engine
+        )
     else:
-        result = check_table(shared.opened(data, stored), rules, others, timezone=timezone)
+        result = check_table(shared.opened(data, stored, engine), rules, others, timezone=timezone, engine=engine)
     written = shared.with_progress(lambda: result.save(out, rows=rows, rule=only, exact=exact)) if out else []
     if as_json:
         shared.print_json(result.to_dict(written))

@@ -27,6 +27,7 @@ _stored = click.option(
     "--since", metavar="VERSION", help="Say what differs from a workspace table's version, or from: previous."
 )
 @click.option("--brief", is_flag=True, help="Only each column's counts, statistics, histogram and common values.")
+@shared.engine_option
 @_stored
 @shared.json_option
 @shared.workspace_option
@@ -37,6 +38,7 @@ def profile(
     compare: str | None,
     since: str | None,
     brief: bool,
+    engine: str,
     stored: bool,
     as_json: bool,
     reading: dict[str, Any],
@@ -48,8 +50,8 @@ def profile(
         raise click.UsageError("--since goes with a table of the workspace, and not with --compare.")
     if out:
         check_target(out, formats=(".html", ".htm"))
-    found = _profile(data, reading, stored, brief)
-    before = _profile(compare, reading, stored, brief) if compare else None
+    found = _profile(data, reading, stored, brief, engine)
+    before = _profile(compare, reading, stored, brief, engine) if compare else None
     before = shared.existing_workspace().profile(data, version=since) if since else before
     comparison = found.compare(before) if before else None
     if out:
@@ -62,14 +64,14 @@ def profile(
         say(f"\n{comparison!r}")
 
 
-def _profile(data: str, reading: dict[str, Any], stored: bool, brief: bool) -> Profile:
+def _profile(data: str, reading: dict[str, Any], stored: bool, brief: bool, engine: Any) -> Profile:
     from workbench.profiling.profile import profile
     from workbench.sources.read import read
 
-    home = shared.workspace_table(data)
-    if home and not reading:
+    home = shared.workspace_table(data, engine := shared.engine_named(engine))
+    if home and not (reading or engine):
         return home.profile(data, stored=stored, brief=brief)
-    return profile(read(shared.opened(data, stored), **reading), brief=brief)
+    return profile(read(shared.opened(data, stored, engine), engine=engine, **reading), brief=brief)
 
 
 def _report(found: Profile) -> None:

@@ -62,33 +62,46 @@ def existing_workspace() -> Workspace:
     return Workspace(folder)
 
 
-def workspace_table(data: str) -> Workspace | None:
-    """The workspace, if DATA names one of its tables. A file of that name comes first."""
+def workspace_table(data: str, engine: Any = None) -> Workspace | None:
+    """The workspace, if DATA names one of its tables. A file of that name comes first, and a cluster's table last."""
     if os.path.exists(data) or not re.fullmatch(r"\w[\w-]*\.\w[\w-]*", data):  # noqa: PTH110
         return None
     from workbench.core.formats import SUFFIXES
     from workbench.workspace.store import is_workspace
 
-    if data.lower().endswith(SUFFIXES) and not (is_workspace(workspace_folder()) and existing_workspace().has(data)):
+    if (engine or data.lower().endswith(SUFFIXES)) and not (
+        is_workspace(workspace_folder()) and existing_workspace().has(data)
+    ):
         return None
     home = existing_workspace()
     home.catalog.entry(data)
     return home
 
 
-def other_table(given: str, stored: bool) -> tuple[str, object]:
+def other_table(given: str, stored: bool, engine: Any = None) -> tuple[str, object]:
     name, _, data = given.partition("=")
     if not (name and data):
         raise click.UsageError(f"--table takes NAME=DATA, as in customers=customers.csv, not {given}.")
-    return name, opened(data, stored)
+    return name, opened(data, stored, engine)
 
 
-def opened(data: str, stored: bool) -> object:
+def opened(data: str, stored: bool, engine: Any = None) -> object:
     """A workspace's table, a place in one of its connections, or else DATA as it was given."""
-    home = workspace_table(data)
+    if not (home := workspace_table(data, engine)) and engine:
+        from workbench.sources.cluster import CATALOG, CLUSTER_PATH
+
+        if data.startswith(CATALOG) or CLUSTER_PATH.match(data):
+            return data
     return connections().place(data) if home is None else home.table(data) if stored else home.current(data)
 
 
+def engine_named(given: str) -> Any:
+    return connections().engine(given) if given else None
+
+
+engine_option = click.option(
+    "--engine", default="", metavar="URL", help="Run on Spark: sc://host:port, or a connection's name."
+)
 _READ_OPTIONS = [
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
     click.option("--header-row", metavar="N", help="The line or sheet row that names the columns; 0 for none."),

@@ -29,13 +29,14 @@ def _pairs(values: tuple[str, ...]) -> dict[str, str]:
 @click.argument("workflow")
 @_config
 @_parameters
+@shared.engine_option
 @shared.json_option
 @shared.workspace_option
-def validate(workflow: str, config: str, values: tuple[str, ...], as_json: bool) -> int:
+def validate(workflow: str, config: str, values: tuple[str, ...], engine: str, as_json: bool) -> int:
     """Find what is wrong with WORKFLOW, a file or one of the workspace's, without running it."""
     from workbench.workspace import running
 
-    found = running.validate(workflow, config, _pairs(values), workspace=shared.workspace_folder())
+    found = running.validate(workflow, config, _pairs(values), workspace=shared.workspace_folder(), engine=engine)
     shared.print_json(found.to_dict()) if as_json else say(repr(found))
     return found.exit_code
 
@@ -45,11 +46,18 @@ def validate(workflow: str, config: str, values: tuple[str, ...], as_json: bool)
 @_config
 @_parameters
 @click.option("--trust", is_flag=True, help="Let its Python steps run. They can do all that you can on this machine.")
+@shared.engine_option
 @shared.damage_option
 @shared.json_option
 @shared.workspace_option
 def run_(
-    workflow: str, config: str, values: tuple[str, ...], trust: bool, damage_staged_copy: bool, as_json: bool
+    workflow: str,
+    config: str,
+    values: tuple[str, ...],
+    trust: bool,
+    engine: str,
+    damage_staged_copy: bool,
+    as_json: bool,
 ) -> int:
     """Run WORKFLOW, a file or one of the workspace's. It writes all of its outputs or none."""
     from workbench.flows.run import RunError
@@ -59,6 +67,7 @@ def run_(
     how: dict[str, Any] = {
         "workspace": shared.workspace_folder(),
         "trust": trust,
+        "engine": engine,
         "damage_staged_copy": damage_staged_copy,
     }
     try:

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from workbench.core.errors import ConnectError, suggestion
+from workbench.core.errors import AccessError, ConnectError, suggestion
 from workbench.core.words import listing
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def default_folder() -> Path:
 
 
 def kinds() -> dict[str, type[Connection]]:
-    for module in ("stores", "buckets", "sql_databases", "duckdb_files", "delta"):
+    for module in ("stores", "buckets", "sql_databases", "duckdb_files", "delta", "clusters"):
         import_module(f"workbench.connections.{module}")
     found: dict[str, type[Connection]] = import_module("workbench.connections.connection").KINDS
     return found
@@ -61,6 +61,11 @@ class Place:
         moved = replace(self, path=path)
         vars(moved).update({key: value for key, value in vars(self).items() if key == "connection"})
         return moved
+
+    def of(self, connection: Connection) -> Place:
+        """In a connection that has not been saved."""
+        vars(self)["connection"] = connection
+        return self
 
     def __truediv__(self, name: object) -> Place:
         return self.at(f"{self.path.rstrip('/')}/{name}" if self.path else str(name))
@@ -97,6 +102,28 @@ class Connections:
             self.reach.check(found, is_set_up=name not in _DIRECT)
         return found
 
+    def engine(self, given: Any) -> Any:
+        """The cluster at a URL, of a saved connection or of a SparkSession. None for this machine."""
+        if not given or (isinstance(given, str) and given.strip().lower() == "duckdb"):
+            return None
+        from workbench.engines import spark
+
+        if not isinstance(given, str):
+            if not (isinstance(given, spark.Cluster) or hasattr(given, "createDataFrame")):
+                raise ConnectError(
+                    "An engine is a URL such as sc://host:15002, a SparkSession, or a connection's name."
+                )
+            return given if isinstance(given, spark.Cluster) else spark.beside(given)
+        if "://" in given and self.reach:
+            raise AccessError("Give the name of an engine that an admin has set up, rather than a URL.")
+        if "://" in given and not given.strip().startswith("sc://"):
+            raise ConnectError("An engine's URL is that of Spark Connect, as in sc://host:15002.")
+        if "://" in given:
+            return spark.at_address(given.strip())
+        if (found := self.get(given.strip())).kind != "spark":
+            raise ConnectError(f"The connection {found.name} is no engine: its kind is {found.kind}, and not spark.")
+        return found.cluster  # type: ignore[attr-defined]
+
     def _found(self, name: str) -> Connection:
         if not name or name in _DIRECT:
             return _unnamed(name)
@@ -109,10 +136,15 @@ class Connections:
 
     def made(self, name: str, spec: object) -> Connection:
         """Every problem of its settings is raised at once."""
-        if not re.fullmatch(r"[A-Za-z][\w-]{1,59}", name, re.ASCII) or name.lower() in (FILES, *_WEB, *_DIRECT):
+        if not re.fullmatch(r"[A-Za-z][\w-]{1,59}", name, re.ASCII) or name.lower() in (
+            FILES,
+            "catalog",
+            *_WEB,
+            *_DIRECT,
+        ):
             raise ConnectError(
                 f"{name or 'That'} cannot be a connection's name. Use 2 to 60 letters, digits, _ and -, starting with "
-                f"a letter, other than {listing([FILES, *_WEB, *_DIRECT])}."
+                f"a letter, other than {listing([FILES, 'catalog', *_WEB, *_DIRECT])}."
             )
         settings = dict(spec) if isinstance(spec, Mapping) else {}
         if (kind := str(settings.pop("kind", "")).lower()) not in kinds():

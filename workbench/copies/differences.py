@@ -13,6 +13,7 @@ from pyroaring import FrozenBitMap
 from workbench.core.clock import Clock
 from workbench.core.errors import ReadError, suggestion
 from workbench.core.jobs import checkpoint
+from workbench.core.storage import Numbers
 from workbench.core.table import Column, distinct_names
 from workbench.core.types import STRING
 from workbench.core.words import listing
@@ -20,8 +21,7 @@ from workbench.engines import spool
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
-from workbench.rules.verdicts import bitmap
-from workbench.sources.grid import Numbers
+from workbench.sources.row_sets import bitmap
 from workbench.sources.table import Table
 from workbench.targets import checksums
 

@@ -66,17 +66,18 @@ class Batch:
         self._staged: dict[Path, Path] = {}
 
     @contextmanager
-    def staging(self, target: Path) -> Iterator[Path]:
+    def staging(self, target: Path, *, is_folder: bool = False) -> Iterator[Path]:
         """If the block fails, the batch goes on without this file."""
         staged = staging_path(target := target.resolve())
         with writing(target):
             self.make_folder(target.parent)
             self.claim.note("staged", str(staged))
-            staged.touch()
-            if target.is_file():
+            staged.mkdir() if is_folder else staged.touch()
+            if target.is_file() and not is_folder:
                 shutil.copymode(target, staged)
             yield staged
-            flush_to_disk(staged)
+            for file in staged.iterdir() if is_folder else [staged]:
+                flush_to_disk(file)
         self._staged[target] = staged
 
     def make_folder(self, folder: Path) -> None:
@@ -91,11 +92,12 @@ class Batch:
         """`final` promises that nothing can fail afterwards, so that a single file needs no way back."""
         for target, staged in self._staged.items():
             with writing(target):
-                if not (final and len(self._staged) == 1):
+                has_folder = staged.is_dir() or target.is_dir()  # which cannot take a place in one move
+                if has_folder or not (final and len(self._staged) == 1):
                     old = staging_path(target) if target.exists() else None
                     self.claim.note("replaced", str(target), old and str(old), _identity(staged))
                     if old:
-                        _keep_as(target, old)
+                        target.rename(old) if has_folder else _keep_as(target, old)
                 staged.replace(target)
 
     def __enter__(self) -> Self:
@@ -114,18 +116,26 @@ class Batch:
 def _settle(claim: Claim, *, stays: bool) -> None:
     for name, old, identity in claim.noted("replaced"):
         target = Path(name)
-        if not stays and _identity(target) == identity:  # or somebody has written a newer one since
-            Path(old).replace(target) if old else target.unlink()
+        is_between = old and Path(old).exists() and not target.exists()
+        if not stays and (_identity(target) == identity or is_between):  # or somebody has written a newer one since
+            if not old or target.is_dir() or Path(old).is_dir():
+                _remove(target)
+            if old:
+                Path(old).replace(target)
         elif old and old.endswith(PARTIAL):
-            Path(old).unlink(missing_ok=True)
+            _remove(Path(old))
     for (staged,) in claim.noted("staged"):
         with suppress(OSError):
             if staged.endswith(PARTIAL):
-                Path(staged).unlink()
+                _remove(Path(staged))
     for (folder,) in () if stays else reversed(claim.noted("folder")):
         with suppress(OSError):
             Path(folder).rmdir()
     claim.end()
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
 
 
 def _identity(file: Path) -> str:

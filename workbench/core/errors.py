@@ -13,6 +13,10 @@ class ReadError(WorkbenchError):
     """A file or table could not be read."""
 
 
+class EngineError(ReadError):
+    """A Spark cluster cannot be reached, or cannot do what was asked."""
+
+
 class WriteError(WorkbenchError):
     """An output could not be written. Whatever was there before is unchanged."""
 

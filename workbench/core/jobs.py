@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Protocol, TypeVar
 
@@ -40,8 +42,15 @@ class Job:
 
     def cancel(self) -> None:
         self.cancelled = True
-        for query in list(self._queries):
-            query.interrupt()
+        threading.Thread(target=self._interrupt, daemon=True).start()
+
+    def _interrupt(self) -> None:
+        """Again and again, since an engine forgets an interrupt that comes just before its query starts."""
+        while queries := list(self._queries):
+            for query in queries:
+                with suppress(Exception):  # it may have just been closed
+                    query.interrupt()
+            time.sleep(0.1)
 
 
 def cancel_all() -> None:
@@ -59,6 +68,12 @@ def checkpoint(label: str = "", fraction: float | None = None) -> None:
             job.label, job.fraction = f"{name}: {label}", (done + (fraction or 0)) / parts
         elif label:
             job.label, job.fraction = label, fraction
+
+
+def report_progress(fraction: float) -> None:
+    """Of whatever the job is doing now. Unlike `checkpoint`, it never stops the work."""
+    if job := _current.get():
+        job.fraction = (job.part[1] + fraction) / job.part[2] if job.part else fraction
 
 
 @contextmanager

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 from workbench.core.errors import ReadError
+
+Numbers = np.ndarray[Any, Any]
 
 
 def stamp_of(path: Path) -> str:
@@ -26,6 +28,7 @@ class ParquetFile:
     path: Path
     width: int
     stamp: str
+    engine: ClassVar[Any] = None
 
     def check_unchanged(self) -> None:
         if stamp_of(self.path) != self.stamp:
@@ -37,6 +40,11 @@ class InMemory:
     """Arrow data whose columns are `c0`, `c1`, ... and then `r`, the row's number."""
 
     data: pa.Table
+    engine: ClassVar[Any] = None
+
+    @property
+    def width(self) -> int:
+        return int(self.data.num_columns) - 1
 
     @classmethod
     def of(cls, data: pa.Table) -> InMemory:
@@ -59,9 +67,31 @@ class Derived:
     """It gives the columns `c0`, `c1`, ... and `r`."""
     width: int
     depth: int
+    engine: Any = None
+    """The cluster, if that is where the other's rows are."""
 
 
-Storage = ParquetFile | InMemory | Derived
+@dataclass(frozen=True, eq=False)
+class InCluster:
+    """A view in a Spark cluster, of the columns `c0`, `c1`, ... and `r`. Its rows come in no particular order."""
+
+    engine: Any
+    view: str
+    types: tuple[Any, ...]
+    held: Any = None
+
+    @property
+    def width(self) -> int:
+        return len(self.types)
+
+
+Storage = ParquetFile | InMemory | Derived | InCluster
+
+
+def numbers_of(column: pa.Array | pa.ChunkedArray) -> Numbers:
+    """Integers without nulls. Arrow's own `to_numpy` would import pandas."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return np.from_dlpack(array) if len(array) else np.zeros(0, np.int64)
 
 
 def arrow_numbers(numbers: np.ndarray[Any, Any]) -> pa.Array:

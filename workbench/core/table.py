@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 from uuid import uuid4
 
 from workbench.core.errors import SqlError, suggestion
@@ -13,6 +13,7 @@ from workbench.core.readings import Reading
 from workbench.core.storage import Storage
 from workbench.core.types import Type
 
+T = TypeVar("T")
 VIOLATIONS = "DQ_Violations"
 RULE_IDS = "DQ_Rule_IDs"
 UNREADABLE = "DQ_Unreadable"
@@ -33,6 +34,11 @@ class Column:
     """How many cells do not fit the type."""
     plain: bool = False
     """Whether every readable cell is written the way that a database would write it, which is quicker to read."""
+
+    @classmethod
+    def restored(cls, spec: dict[str, Any]) -> Column:
+        reading = spec["reading"] and rebuilt(Reading, spec["reading"])
+        return replace(rebuilt(cls, spec), type=_type(spec["type"]), reading=reading)
 
     @property
     def undecided(self) -> bool:
@@ -113,6 +119,15 @@ class GivenTables:
 
     def find(self, name: str) -> TableData | None:
         return self._tables.get(name.lower()) or (self._behind.find(name) if self._behind else None)
+
+
+def _type(spec: dict[str, Any]) -> Type:
+    return replace(rebuilt(Type, spec), items=tuple(map(_type, spec["items"])))
+
+
+def rebuilt(kind: Callable[..., T], spec: dict[str, Any]) -> T:
+    """A frozen dataclass from its JSON, which has lists where it had tuples."""
+    return kind(**{key: tuple(value) if isinstance(value, list) else value for key, value in spec.items()})
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

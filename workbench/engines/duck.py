@@ -16,11 +16,11 @@ from duckdb.sqltypes import DuckDBPyType
 
 from workbench.core import types
 from workbench.core.atomic import new_claim
-from workbench.core.errors import CancelledError, SqlError, WorkbenchError
+from workbench.core.errors import CancelledError, EngineError, SqlError, WorkbenchError
 from workbench.core.jobs import checkpoint, interruptible
 from workbench.core.storage import ParquetFile, Storage
 from workbench.core.types import Type
-from workbench.sparksql.tree import Source, Sql, clause, literal, source
+from workbench.sparksql.tree import Source, Sql, clause, listed, literal, plain_cast, source
 
 BATCH_ROWS = 131_072
 _TYPES = {
@@ -65,6 +65,10 @@ def _database(files: frozenset[ParquetFile]) -> duckdb.DuckDBPyConnection:
 @contextmanager
 def _cursor(query: Sql, timezone: str) -> Iterator[duckdb.DuckDBPyConnection]:
     sources = {node.template: node.storage for node in query.walk() if isinstance(node, Source)}
+    if any(storage.engine for storage in sources.values()):
+        raise EngineError(
+            "That cannot be done on a table in a Spark cluster. Do it on this machine, without the engine."
+        )
     files = frozenset(storage for storage in sources.values() if isinstance(storage, ParquetFile))
     for file in files:
         file.check_unchanged()
@@ -129,6 +133,12 @@ def stored_types(storage: Storage) -> list[Type]:
     query = clause("SELECT * EXCLUDE (r) FROM {}", source(storage))
     with _cursor(query, "UTC") as cursor:
         return [type_of(kind) for kind in cursor.sql(query.text).types]
+
+
+def in_plain_types(storage: Storage) -> Sql:
+    """A query of its stored columns and r, in the types that Spark has too."""
+    cells = (clause(f"{{}} AS c{n}", plain_cast(Sql(f"c{n}"), kind)) for n, kind in enumerate(stored_types(storage)))
+    return clause("SELECT {}, r FROM {}", listed(cells), source(storage))
 
 
 def type_of(kind: DuckDBPyType) -> Type:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from pyroaring import FrozenBitMap
 
+from workbench.core.storage import numbers_of
 from workbench.core.words import counted, listing
 from workbench.engines import duck
-from workbench.rules.verdicts import bitmap
-from workbench.sources.grid import numbers_of
+from workbench.sources.row_sets import InClusterRows, among, bitmap, sizes, union
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, clause, listed
+from workbench.sparksql.tree import Sql, clause, holds, listed
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Changes:
 
     @property
     def rows(self) -> FrozenBitMap:
-        return FrozenBitMap.union(FrozenBitMap(), *self.cells.values())
+        return union(self.cells.values())
 
     def __str__(self) -> str:
         parts = [f"{len(rows):,} in {name}" for name, rows in self.cells.items() if rows]
@@ -35,7 +35,8 @@ class Changes:
 
     def earlier(self, rows: list[int]) -> dict[tuple[int, str], str | None]:
         """What the changed cells of some rows were, by their places among those rows."""
-        wanted = {name: [n for n, row in enumerate(rows) if row in changed] for name, changed in self.cells.items()}
+        found = zip(self.cells, among(list(self.cells.values()), FrozenBitMap(rows)), strict=True)
+        wanted = {name: [n for n, row in enumerate(rows) if row in changed] for name, changed in found}
         typed = self.before.pick(rows).as_typed().to_pydict() if any(wanted.values()) else {}
         return {(n, name): typed[name][n] if name in typed else None for name, places in wanted.items() for n in places}
 
@@ -51,6 +52,11 @@ def compared(before: Table, after: Table, columns: Iterable[str]) -> Changes:
 
     if not (after.rows and names):
         return Changes(before, dict.fromkeys(names, FrozenBitMap()))
+    if after.storage.engine:
+        differ = "t.r IN (SELECT r FROM ({}) a JOIN ({}) b USING (r) WHERE a.t{} IS DISTINCT FROM b.t{})"
+        tests = (holds(differ, texts(before), texts(after), n, n) for n in range(len(names)))
+        sizes(sets := [InClusterRows.where(Scan(after), test).as_bitmap for test in tests])
+        return Changes(before, dict(zip(names, sets, strict=True)))
     lists = (Sql(f"list(CAST(r AS UINTEGER)) FILTER (WHERE a.t{n} IS DISTINCT FROM b.t{n})") for n in range(len(names)))
     found = duck.fetch(
         clause("SELECT {} FROM ({}) a JOIN ({}) b USING (r)", listed(lists), texts(before), texts(after))

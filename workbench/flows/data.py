@@ -10,22 +10,21 @@ import pyarrow as pa
 from pyroaring import FrozenBitMap
 
 from workbench.core.clock import Clock
-from workbench.core.storage import InMemory
+from workbench.core.storage import Derived, InMemory, Storage, numbers_of
 from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, Column, GivenTables, Tables
 from workbench.core.types import INT, STRING, array_of
-from workbench.engines import duck, spool
+from workbench.engines import duck, run, spool
 from workbench.rules import flags
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
 from workbench.rules.rule import PLACEHOLDER
 from workbench.rules.severity import status
-from workbench.rules.verdicts import bitmap
-from workbench.sources.grid import numbers_of
+from workbench.sources.row_sets import InClusterRows, bitmap, sizes, with_hits
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import translate_expression
-from workbench.sparksql.tree import Sql, clause, expr, first_of, listed, literal
+from workbench.sparksql.tree import Spark, Sql, clause, expr, first_of, listed, literal, not_null
 
 FLAGS = (VIOLATIONS, RULE_IDS, REASONS)
 """A tagged table starts with these. Each reason is `ID: message`, so they survive whatever a step does to the rows."""
@@ -86,14 +85,14 @@ class Data:
 
     def rows(self, wanted: FrozenBitMap) -> Data:
         same = len(wanted) == self.table.rows
-        return self if same else replace(self, table=self.table.subset(np.array(wanted.to_array(), np.int64)))
+        return self if same else replace(self, table=self.table.only(wanted))
 
     def failed_rows(self) -> int:
         if not self.tags:
             return 0
         scan = Scan(self.table)
         counted = clause("count(*) FILTER (WHERE {} > 0)", scan.cell(self.table.column(VIOLATIONS)).sql)
-        return int(duck.fetch_rows(scan.select([counted]))[0][0])
+        return int(run.fetch_rows(scan.select([counted]))[0][0])
 
     def result(self, clock: Clock, flag_name: str = VIOLATIONS) -> Result:
         """The rows as they are here, with the violations that they were tagged with on the way."""
@@ -118,6 +117,8 @@ class Data:
         each = scan.select([scan.row, clause("unnest({}) AS reason", scan.cell(self.table.column(REASONS)).sql)])
         longest_first = sorted(enumerate(self.tags), key=lambda pair: -len(pair[1].prefix))
         which = listed((clause("WHEN starts_with(reason, {}) THEN {}", tag.prefix, n) for n, tag in longest_first), " ")
+        if self.table.storage.engine:
+            return self._tagged_in_cluster(scan, which)
         worded = listed(literal(n) for n in (-1, *(n for n, tag in enumerate(self.tags) if tag.outcome.rule.message)))
         query = clause(
             "SELECT tag, list(CAST(r AS UINTEGER) ORDER BY r), list(reason ORDER BY r) FILTER (WHERE tag IN ({})) FROM "
@@ -139,11 +140,29 @@ class Data:
             for number, listing, said in zip(*duck.fetch(query).columns, strict=True)
         }
 
+    def _tagged_in_cluster(self, scan: Scan, which: Sql) -> dict[int, tuple[FrozenBitMap, Callable[[int], str] | None]]:
+        reasons = scan.cell(self.table.column(REASONS)).sql
+
+        def found(number: int) -> tuple[FrozenBitMap, Callable[[int], str] | None]:
+            own = Spark("array_min(filter({}, reason -> CASE {} END = {}))", (reasons, which, literal(number)), STRING)
+            rows, known = InClusterRows.where(scan, not_null(own)), dict[int, str]()
+
+            def said(row: int) -> str:
+                if row not in known:  # and with it those of the pages that follow
+                    rest = clause("AND r >= {} ORDER BY r LIMIT 2000", row)
+                    known.update(run.fetch_rows(rows.select([Sql("r"), Sql("said")], rest, said=own)))
+                return known[row][len(self.tags[number].prefix) :]
+
+            return rows.as_bitmap, said if self.tags[number].outcome.rule.message else None
+
+        each = list(map(found, range(len(self.tags))))
+        return {n: each[n] for n, size in enumerate(sizes([rows for rows, _ in each])) if size}
+
 
 def tagged(data: Data, tags: Iterable[Tag], clock: Clock) -> Data:
     """With each row that fails one of these tagged, on top of what it has."""
     new = [tag for tag in tags if tag.outcome.failing]
-    table = data.table
+    table, failing = data.table, {str(n): tag.outcome.failing for n, tag in enumerate(new)}
     own = data.own.columns if data.tags else flags.making_room(table)
     used = sorted({at for column in own for at in (column.value_at, column.text_at) if at is not None})
 
@@ -152,27 +171,33 @@ def tagged(data: Data, tags: Iterable[Tag], clock: Clock) -> Data:
         for piece in table.pieces("Tagging"):
             assert isinstance(piece.storage, InMemory)
             stored, rows = piece.storage.data.drop_columns("r"), np.arange(done, done := done + piece.rows)
-            _, hits = flags.hits_in(rows, {str(n): tag.outcome.failing for n, tag in enumerate(new)})
-            added = duck.fetch(
-                _flags(piece.holding(stored.append_column("hits", hits)), new, bool(data.tags), clock), clock.timezone
-            )
+            _, hits = flags.hits_in(rows, failing)
+            scan = Scan(piece.holding(stored.append_column("hits", hits)))
+            added = duck.fetch(scan.select(_flags(scan, new, bool(data.tags), clock)), clock.timezone)
             cells = [*added.columns, *(stored[at] for at in used)]
             yield pa.Table.from_arrays(cells, [f"c{n}" for n in range(len(cells))])
+
+    def in_cluster() -> Storage:
+        cluster = table.storage.engine
+        scan = Scan(table.changed(storage=Derived(with_hits(table, failing)[0], table.storage.width + 1, 1, cluster)))
+        cells = [*_flags(scan, new, bool(data.tags), clock), *map(scan.stored, used), scan.row]
+        storage: Storage = cluster.keep_numbered(scan.select(cells), clock.timezone)
+        return storage
 
     def moved(at: int | None) -> int | None:
         return None if at is None else used.index(at) + len(FLAGS)
 
     first = (Column(name, kind, n) for n, (name, kind) in enumerate(zip(FLAGS, (INT, _TEXTS, _TEXTS), strict=True)))
     rest = (replace(column, value_at=moved(column.value_at), text_at=moved(column.text_at)) for column in own)
-    changed = table.changed(storage=spool.keep(pieces())[0], columns=(*first, *rest), line_at=None)
+    storage = in_cluster() if table.storage.engine else spool.keep(pieces())[0]
+    changed = table.changed(storage=storage, columns=(*first, *rest), line_at=None)
     return data.holding(changed, Data(changed, tuple(tags)))
 
 
-def _flags(piece: Table, tags: list[Tag], has_flags: bool, clock: Clock) -> Sql:
-    """The three flag columns of a piece whose last stored column lists the places of the tags that each row gets."""
-    assert isinstance(piece.storage, InMemory)
-    scan = Scan(piece)
-    hits = scan.stored(piece.storage.data.num_columns - 2)
+def _flags(scan: Scan, tags: list[Tag], has_flags: bool, clock: Clock) -> list[Sql]:
+    """The three flag columns of a table whose last stored column lists the places of the tags that each row gets."""
+    piece = scan.table
+    hits = scan.stored(piece.storage.width - 1)
 
     def all_of(name: str, texts: Iterable[Sql]) -> Sql:
         cases = listed((clause("WHEN {} THEN {}", str(n), text) for n, text in enumerate(texts)), " ")
@@ -182,7 +207,7 @@ def _flags(piece: Table, tags: list[Tag], has_flags: bool, clock: Clock) -> Sql:
 
     ids = all_of(RULE_IDS, (literal(tag.outcome.rule.id) for tag in tags))
     reasons = all_of(REASONS, (expr(STRING, "{} || {}", tag.prefix, message(tag.outcome, scan, clock)) for tag in tags))
-    return scan.select([clause("CAST(len({}) AS INT)", ids), ids, reasons])
+    return [clause("CAST(len({}) AS INT)", ids), ids, reasons]
 
 
 def message(outcome: Outcome, scan: Scan, clock: Clock, tables: Tables | None = None) -> Sql:

@@ -9,6 +9,7 @@ from workbench.core.jobs import checkpoint
 from workbench.flows.data import Data
 from workbench.flows.work import Work, select_with
 from workbench.rules.limits import name_of
+from workbench.sources.on_workers import answers_from_workers
 from workbench.sources.read import read
 from workbench.sources.table import Table
 
@@ -43,6 +44,25 @@ def answered(asked: Mapping[Cells, int], answer: Callable[..., Cells | None]) ->
     return found, sum(rows for cells, rows in asked.items() if cells not in found)
 
 
+def looked_up(
+    work: Work,
+    data: Data,
+    columns: Sequence[str],
+    answer: Callable[..., Cells | None],
+    results: Mapping[str, str],
+) -> tuple[Data, int]:
+    """As `joined_on`, for answers of one part. It comes with the number of rows that got none."""
+    if not data.table.storage.engine:
+        answers, lacking = answered(distinct(work, data, columns), answer)
+        return joined_on(work, data, columns, answers, 1, results), lacking
+    shown, texts = work.sql, list(map(text_of, columns))
+    keys = ", ".join(f"{text} AS k{n}" for n, text in enumerate(texts))
+    asked = work.query(f"SELECT {keys}, count(*) AS n FROM input GROUP BY {', '.join(texts)}", input=data.table)
+    found, work.sql = answers_from_workers(asked, len(columns), 1, answer), shown
+    ((without_answer,),) = fetched(work, "SELECT sum(n) FROM found WHERE lacks IS NOT NULL", found=found)
+    return _joined(work, data, columns, found, results), int(without_answer or 0)
+
+
 def joined_on(
     work: Work,
     data: Data,
@@ -55,6 +75,10 @@ def joined_on(
     rows = [(*cells, *answer) for cells, answer in answers.items()]
     heads = [*(f"k{n}" for n in range(len(columns))), *(f"v{n}" for n in range(width))]
     found = read(pa.table({head: pa.array([row[n] for row in rows], pa.string()) for n, head in enumerate(heads)}))
+    return _joined(work, data, columns, found, results)
+
+
+def _joined(work: Work, data: Data, columns: Sequence[str], found: Table, results: Mapping[str, str]) -> Data:
     same = " AND ".join(f"{text_of(name, 'input')} <=> found.k{n}" for n, name in enumerate(columns))
     return with_results(work, data, results, f"FROM input\nLEFT JOIN found ON {same}", found=found)
 

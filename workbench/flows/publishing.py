@@ -37,6 +37,8 @@ def publish(steps: list[Done], setting: Setting, completed: Callable[[], Any]) -
             checking = replace(output.checking, damage=setting.damage and output is verified[0])
             facts = Verification(step.node.name, str(target), read=data.table.rows, data_read=data_read(data.table))
             step.work.verifications.append(facts)
+            if isinstance(target, str) or str(target).lower().endswith(".xlsx"):
+                output = replace(output, data=(data := replace(data, table=data.table.here())))
             if isinstance(target, str):
                 result, sql = data.result(setting.clock), {tag.outcome.rule.id: tag.sql for tag in data.tags}
                 views.append(View(target, _as_saved(output, setting), result, sql, checking, facts))

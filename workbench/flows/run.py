@@ -52,7 +52,8 @@ class Run:
     """By the name of each step that checked rows. The history does not keep them."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {part.name: getattr(self, part.name) for part in fields(self) if part.name != "results"}
+        withheld = () if self.highest_severity else ("highest_severity", "exit_code", "rows", "failed_rows")
+        return {part.name: getattr(self, part.name) for part in fields(self) if part.name not in ("results", *withheld)}
 
     def headline(self) -> str:
         if self.status != COMPLETED:

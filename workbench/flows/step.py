@@ -53,6 +53,9 @@ class Step(Kind):
     reshapes: ClassVar[bool] = False
     """Whether it makes columns, so that nothing can be said of the steps below it while it is broken."""
 
+    runs_on_spark: ClassVar[bool] = True
+    """False for those that hold all of a column's values in Python at once."""
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if vars(cls).get("kind"):

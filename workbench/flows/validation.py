@@ -20,7 +20,7 @@ from workbench.flows.work import Setting
 from workbench.flows.workflow import Workflow, own_settings
 from workbench.sources.read import source_files
 from workbench.sources.table import Table
-from workbench.targets.delivery import check_not_input
+from workbench.targets.delivery import check_new, check_not_input
 from workbench.targets.files import check_target
 
 
@@ -91,11 +91,18 @@ def check_targets(steps: list[Done], workflow: Workflow) -> None:
     places = [place for table in tables_read(steps) for place in table.origin.sources]
     sources = [file for place in places for file in source_files(place)]
     read, writers = {table.name.lower() for table in tables_read(steps)}, dict[object, str]()
+    limited = any("limited" in table.origin.found for table in tables_read(steps))
     for step in steps:
         for output in step.work.outputs:
             target = output.target
             key = str(target.resolve() if isinstance(target, Path) else target).casefold()
             try:
+                if limited and not isinstance(target, str):
+                    home = step.work.home
+                    check_new(
+                        Place(home.connections, "", target.as_posix()) if isinstance(target, Path) else target,
+                        output.mode,
+                    )
                 if isinstance(target, Path):
                     check_target(target, sources)
                     if any(Path(place) == target.resolve().parent or target.resolve().match(place) for place in places):

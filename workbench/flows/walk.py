@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 from workbench.connections.registry import Place
 from workbench.core import specs
@@ -51,7 +52,9 @@ class Done:
         return [fault.message for fault in self.faults if fault.level == "error"]
 
 
-def setting_for(workflow: Workflow, home: Home, config: str, parameters: Mapping[str, object]) -> Setting:
+def setting_for(
+    workflow: Workflow, home: Home, config: str, parameters: Mapping[str, object], engine: Any = None
+) -> Setting:
     settings, problems = workflow.settings()
     chosen, folder = settings.configuration(config), workflow.folder
     for name in parameters.keys() - (known := settings.parameters | chosen.parameters).keys():
@@ -71,6 +74,7 @@ def setting_for(workflow: Workflow, home: Home, config: str, parameters: Mapping
         chosen.schema.strip(),
         settings.violations_column.strip(),
         workflow=workflow.name,
+        engine=home.connections.engine(engine or chosen.engine),
     )
 
 
@@ -154,6 +158,10 @@ class Walk:
         work, node = done.work, done.node
         unsure = next((data.unsure for data in map(self.data, node.inputs) if data and data.unsure), "")
         try:
+            if not step.runs_on_spark and any(
+                data and data.table.storage.engine for data in map(self.data, node.inputs)
+            ):
+                raise FlowError(f"{step.title} cannot run on Spark. Put it in a workflow that runs on this machine.")
             made = _fitted(step, done).run(work)
             made = made if isinstance(made, Mapping) else {"": made}
             done.made = {branch: self._shared(data, Outlet(node.name, branch)) for branch, data in made.items()}

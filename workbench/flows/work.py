@@ -12,8 +12,10 @@ from typing import Any, Protocol
 
 from pyroaring import FrozenBitMap
 
+from workbench.connections.clusters import SparkCluster
 from workbench.connections.registry import Connections, Place, local_path
 from workbench.core.clock import Clock
+from workbench.core.errors import FlowError
 from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, GivenTables, TableData, Tables
 from workbench.core.verification import VERIFYING, Checking, Verification
 from workbench.flows.changes import Changes, compared
@@ -22,6 +24,7 @@ from workbench.rules.files import RuleSet
 from workbench.rules.limits import name_of, names
 from workbench.rules.result import Result
 from workbench.rules.verdicts import judge
+from workbench.sources.cluster import CATALOG, uploaded
 from workbench.sources.options import ReadOptions
 from workbench.sources.propose import settle
 from workbench.sources.query import run_query
@@ -78,6 +81,8 @@ class Setting:
     """Whether the workspace's tables are taken as they are stored, without looking at their sources."""
     damage: bool = False
     """Whether it rehearses a failed verification."""
+    engine: Any = None
+    """The Spark cluster that does the work, if it is not this machine."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +123,7 @@ class _Noted:
         if not isinstance(found := self._tables.find(name), Table) or found is self._beside:
             return found
         self._work.read.append(found)
-        return found.pick([]) if self._work.setting.dry else found
+        return found.emptied() if self._work.setting.dry else found
 
 
 @dataclass
@@ -154,6 +159,12 @@ class Work:
         """A path, a place in a connection, or a URL."""
         path = Path(text := text.strip()).expanduser()
         given = text if is_url(text) else path if path.is_absolute() else (under or self.setting.folder) / path
+        if text.startswith(CATALOG):
+            if not self.setting.engine:
+                raise FlowError(f"{text} is a table of a Spark cluster, so the run needs an engine.")
+            return Place(self.home.connections, "catalog", text.removeprefix(CATALOG)).of(
+                SparkCluster.of(self.setting.engine)
+            )
         place: Path | Place | str = self.home.connections.place(given)
         return place
 
@@ -165,7 +176,12 @@ class Work:
         """One of the workspace's."""
         setting = self.setting
         self.read.append(table := self.home.table(name) if setting.dry or setting.stored else self.home.current(name))
-        return table.pick([]) if setting.dry else table
+        return self.placed(table)
+
+    def placed(self, table: Table) -> Table:
+        """Where the work is done and, for a validation, without its rows."""
+        table = table.emptied() if self.setting.dry else table
+        return uploaded(self.setting.engine, table) if self.setting.engine else table
 
     def tables(self, beside: Table | None = None) -> Tables:
         """What SQL may read: the other inputs, and then the workspace's tables."""

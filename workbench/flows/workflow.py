@@ -12,7 +12,7 @@ from typing import Any
 from workbench.core import specs
 from workbench.core.clock import zone
 from workbench.core.errors import FlowError, WorkbenchError, suggestion
-from workbench.core.kinds import Choice, Kind, Nested, Problem, Switch, Text
+from workbench.core.kinds import Kind, Nested, Problem, Switch, Text
 from workbench.core.table import VIOLATIONS
 from workbench.flows.data import FLAGS
 from workbench.flows.parameters import Parameters
@@ -31,7 +31,7 @@ class Configuration(Kind):
         label="Folder for files", doc="Where files with relative paths are written: a folder, or one in a connection."
     )
     schema = Text(label="Schema for views", doc="Views are saved there, under their own names.")
-    engine = Choice({"duckdb": "on this machine"}, "duckdb", doc="What does the work.")
+    engine = Text("duckdb", doc="duckdb for this machine; for Spark, a connection's name or sc://host:port.")
     parameters = Parameters(doc="Values in place of the workflow's own, as in {region: north}.")
 
 

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import count
 from math import inf
 from time import monotonic
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from workbench.core.jobs import checkpoint
+from workbench.core.storage import Storage
 from workbench.core.table import Column, TableData
 from workbench.core.types import TIMESTAMP
 from workbench.engines import duck
@@ -22,6 +24,7 @@ from workbench.profiling.tally import CELL, Tally, has_text, translated
 from workbench.rules.kinds.blanks import PLACEHOLDERS, is_empty, is_placeholder
 from workbench.rules.kinds.text import STRAY
 from workbench.rules.limits import is_readable, name_of
+from workbench.sources.on_workers import figures_from_a_worker
 from workbench.sparksql.parse import quote_text
 from workbench.sparksql.readings import CURRENCY
 from workbench.sparksql.scan import Scan
@@ -41,7 +44,7 @@ def has_size(column: Column) -> bool:
 
 
 def is_in_nanoseconds(table: TableData, column: Column) -> bool:
-    if column.type != TIMESTAMP or column.value_at is None or column.plain:
+    if column.type != TIMESTAMP or column.value_at is None or column.plain or table.storage.engine:
         return False
     nothing = clause(f"SELECT c{column.value_at} FROM {{}} LIMIT 0", source(table.storage))
     return bool(duck.fetch(nothing)[0].type.unit == "ns")
@@ -51,6 +54,8 @@ def profile_column(table: TableData, name: str, *, brief: bool = False) -> Colum
     """A brief one has the counts, the figures of size and the common values, and nothing on how cells are written."""
     column, known = table.column(name), known_columns(table)
     found, tally = known.get(column.name), None
+    if table.storage.engine and (found is None or (found.brief and not brief)):
+        found = known[column.name] = _in_cluster(table, column, brief)
     if found is None:
         # Parsing each distinct text once pays, unless the text is so plain that parsing costs next to nothing.
         plain = column.text_at is None or (column.plain and not column.unreadable)
@@ -61,6 +66,18 @@ def profile_column(table: TableData, name: str, *, brief: bool = False) -> Colum
         checkpoint()
         found = known[column.name] = _in_full(found, table, column, tally)
     return found
+
+
+def _in_cluster(table: TableData, column: Column, brief: bool) -> ColumnProfile:
+    """The cluster counts each distinct cell, and one of its workers makes the figures from those."""
+    (query, own, width), rows = Tally.query(table, column, of_values=has_size(column)), table.rows
+
+    def measured(storage: Storage, distinct: int) -> dict[str, Any]:
+        tally, whole = Tally(TableData("", (own,), storage, distinct), width), TableData("", (), storage, rows)
+        found = (_of_sizes if has_size(column) else _of_texts)(whole, column, tally)
+        return asdict(found if brief else _in_full(found, whole, column, tally))
+
+    return ColumnProfile.of(figures_from_a_worker(table.storage.engine, query, measured))
 
 
 def profile_columns(table: TableData, names: Sequence[str], *, brief: bool = False, seconds: float = inf) -> None:

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from workbench.core.storage import numbers_of
 from workbench.core.types import Type
 from workbench.engines import duck
 from workbench.profiling.facts import Counted, Scalar
-from workbench.sources.grid import numbers_of
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, clause
 

@@ -22,8 +22,9 @@ from workbench.profiling.figures import ColumnFigures, Figure, table_figures
 from workbench.profiling.findings import Finding, findings_of
 from workbench.profiling.rows import profile_rows
 from workbench.rules.rule import Rule
-from workbench.rules.verdicts import judge, numbers
+from workbench.rules.verdicts import judge
 from workbench.sources.read import read
+from workbench.sources.row_sets import numbers
 from workbench.sources.table import Table
 
 if TYPE_CHECKING:
@@ -134,12 +135,12 @@ class Profile:
         return "\n".join([f"Profile of {self.table.name}: {size}", *(f.message for f in self.findings[:10]), *more])
 
 
-def profile(table: Any, *, brief: bool = False) -> Profile:
+def profile(table: Any, *, brief: bool = False, engine: Any = None) -> Profile:
     """Every figure is exact, over the whole table, and is kept for as long as the Table is.
 
     A `brief` profile has each column's counts, statistics, histogram and common values, and no more.
     """
-    table = read(table)
+    table = read(table, engine=engine)
     profile_columns(table, table.names, brief=brief)
     columns = tuple(known_columns(table)[name] for name in table.names)
     if not brief and table not in _wholes:

@@ -9,13 +9,13 @@ from pyroaring import FrozenBitMap
 from workbench.core.clock import Clock
 from workbench.core.jobs import checkpoint
 from workbench.core.table import GivenTables, TableData
-from workbench.engines import duck
+from workbench.engines import run
 from workbench.profiling.facts import ColumnProfile, TableProfile
 from workbench.profiling.sample import Sample, key_parts
 from workbench.rules.limits import name_of
-from workbench.rules.verdicts import bitmap, judge, numbers
-from workbench.sources.grid import numbers_of
-from workbench.sources.table import Table, row_numbers
+from workbench.rules.verdicts import judge, rows_in
+from workbench.sources.row_sets import numbers, row_numbers
+from workbench.sources.table import Table
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, clause, holds, listed
 
@@ -49,14 +49,18 @@ def _repeated(table: Table, names: Sequence[str]) -> FrozenBitMap:
 def _duplicates(table: Table, columns: Sequence[ColumnProfile]) -> tuple[int, int]:
     scan, among = Scan(table), Sql("TRUE")
     telling = sorted(columns, key=lambda found: -found.distinct)[:3]
-    if len(columns) > 3 and math.prod(found.distinct for found in telling) > 100 * table.rows:
+    if (
+        len(columns) > 3
+        and not table.storage.engine
+        and math.prod(found.distinct for found in telling) > 100 * table.rows
+    ):
         # Rows that differ in these need not be read any further.
         if not (alike := _repeated(table, [found.name for found in telling])):
             return 0, 0
         among = holds("t.r IN (SELECT c0 FROM {})", row_numbers(numbers(alike).astype("int64")))
     cells = listed(part for found in columns for part in key_parts(scan, table.column(found.name)))
     sets = scan.select([Sql("count(*) AS n")], clause("WHERE {} GROUP BY {} HAVING n > 1", among, cells))
-    ((extra, with_copies),) = duck.fetch_rows(clause("SELECT sum(n - 1), sum(n) FROM ({})", sets))
+    ((extra, with_copies),) = run.fetch_rows(clause("SELECT sum(n - 1), sum(n) FROM ({})", sets))
     return extra or 0, with_copies or 0
 
 
@@ -100,8 +104,7 @@ def _blank_together(table: Table, columns: Sequence[ColumnProfile]) -> list[tupl
             checkpoint("Comparing blanks")
             scan = Scan(table)
             blank = scan.cell(table.column(name)).blank
-            rows = duck.fetch(scan.select([Sql("CAST(t.r AS UINTEGER)")], clause("WHERE {}", blank)))
-            known[name] = bitmap(numbers_of(rows[0]))
+            known[name] = rows_in(table, scan.select([scan.row], clause("WHERE {}", blank)))
         return known[name]
 
     def linked(a: int, b: int, both: int) -> bool:

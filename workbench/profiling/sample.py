@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from workbench.core.storage import numbers_of
 from workbench.core.table import Column
 from workbench.core.types import DOUBLE
-from workbench.engines import duck
+from workbench.engines import duck, run
 from workbench.profiling.columns import has_size
 from workbench.profiling.ladder import Array
-from workbench.sources.grid import numbers_of
 from workbench.sources.table import Table
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, any_of, clause, expr, holds, listed, plain_cast, source
@@ -28,12 +28,12 @@ class Sample:
     def __init__(self, table: Table, stretches: int = 16) -> None:
         """Whole stretches are taken, which are quick to read and keep rows together that belong together."""
         size = min(MOST_ROWS, max(MOST_CELLS // max(len(table.columns), 1), 2_000)) // stretches
-        self.table = table
+        self.table = table if table.rows > size * stretches else table.here()
         if table.rows > size * stretches:
             starts = [n * table.rows // stretches for n in range(stretches)]
             wanted = any_of(holds("r BETWEEN {} AND {}", start, start + size - 1) for start in starts)
             rows = clause("SELECT * EXCLUDE (r) FROM {} WHERE {}", source(table.storage), wanted)
-            self.table = table.holding(duck.fetch(rows))
+            self.table = table.holding(run.fetch(rows))
         self.rows = self.table.rows
 
     @cached_property

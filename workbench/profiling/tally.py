@@ -42,9 +42,16 @@ class Tally:
 
     @classmethod
     def of(cls, table: TableData, column: Column) -> Tally:
+        return cls._kept(*cls.query(table, column))
+
+    @staticmethod
+    def query(table: TableData, column: Column, *, of_values: bool = False) -> tuple[Sql, Column, int]:
+        """With the column that its cells make, and their width. Typed values become text, unless `of_values`."""
         scan = Scan(table)
         cell = scan.cell(column)
-        if column.text_at is None:
+        if column.text_at is None and of_values:
+            own, parts = Column(CELL, column.type, 0), [cell.sql]
+        elif column.text_at is None:
             text = cell.text if has_text(column) else typed_text(scan, column)
             text = expr(STRING, "hex({})", cell.sql) if column.type == BINARY else text
             own, parts = Column(CELL, STRING, 0), [text]
@@ -53,7 +60,7 @@ class Tally:
             own = replace(column, name=CELL, text_at=0, value_at=1 if column.value_at is not None else None)
             parts = [scan.stored(at) for at in places]
         select = scan.select([*parts, Sql("count(*)")], clause("WHERE NOT {} GROUP BY ALL", cell.blank))
-        return cls._kept(select, own, len(parts))
+        return select, own, len(parts)
 
     @classmethod
     def _kept(cls, select: Sql, column: Column, width: int) -> Tally:

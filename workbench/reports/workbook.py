@@ -21,8 +21,8 @@ from workbench.rules.messages import violations_in
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
 from workbench.rules.severity import LEVELS
-from workbench.rules.verdicts import numbers
 from workbench.sources.anchors import Array, anchors_of, own_columns
+from workbench.sources.row_sets import numbers
 from workbench.sources.table import Table
 from workbench.targets.excel import Book, Sheet, SheetList, add_table, in_small_pieces, widths_of, workbook
 from workbench.targets.excel_cells import Cell, excel_cells, has_finer_times, number_formats

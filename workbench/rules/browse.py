@@ -11,18 +11,18 @@ import numpy as np
 from pyroaring import FrozenBitMap
 
 from workbench.core.errors import SqlError
+from workbench.core.storage import Numbers, numbers_of
 from workbench.core.table import VIOLATIONS, Column
 from workbench.core.types import BIGINT, STRING
 from workbench.engines import duck
 from workbench.rules.messages import violations_in
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
-from workbench.rules.verdicts import bitmap, numbers
-from workbench.sources.grid import Numbers, numbers_of
-from workbench.sources.table import Table, row_numbers, typed_text
+from workbench.sources.row_sets import InClusterRows, bitmap, every_row, numbers, row_numbers, union
+from workbench.sources.table import Table, typed_text
 from workbench.sparksql.compare import compare, literal_as
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import FALSE, Sql, clause, holds, is_null, listed, not_null
+from workbench.sparksql.tree import FALSE, Spark, Sql, clause, holds, is_null, listed, not_null
 from workbench.sparksql.values import Value
 
 PAGE_ROWS = 100
@@ -116,9 +116,9 @@ class Browser:
     @cached_property
     def selected(self) -> FrozenBitMap:
         result, selection = self.result, self.selection
-        rows = FrozenBitMap(range(result.table.rows))
+        rows = every_row(result.table)
         if selection.rule_ids or selection.categories or selection.severities:
-            rows &= FrozenBitMap.union(FrozenBitMap(), *(o.failing for o in result.outcomes if selection.takes(o)))
+            rows &= union(o.failing for o in result.outcomes if selection.takes(o))
         if selection.violations:
             rows = rows & result.failing if selection.violations == "any" else rows - result.failing
         for wanted in selection.values:
@@ -147,11 +147,23 @@ class Browser:
             return np.zeros(0, np.int64)
         if not self.selection.sort:
             return numbers(self.selected[start:stop])
+        if isinstance(self.selected, InClusterRows):
+            return self._sorted_in_cluster(self.selected, start, stop)
         if self.selection.sort == VIOLATIONS:
             return self._by_violations[start:stop]
         first = start // SORTED_AT_ONCE
         stretches = [self._sorted_stretch(n) for n in range(first, (stop - 1) // SORTED_AT_ONCE + 1)]
         return np.concatenate(stretches)[start - first * SORTED_AT_ONCE :][: stop - start]
+
+    def _sorted_in_cluster(self, rows: InClusterRows, start: int, stop: int) -> Numbers:
+        table, way = self.result.table, "DESC" if self.selection.descending else "ASC"
+        if self.selection.sort == VIOLATIONS:
+            sets = [InClusterRows.of(table, failing) for failing in self.result.failing_by_rule.values()]
+            count = " + ".join(["0 * r", *(f"int({failing.test})" for failing in sets)])
+            return rows.combined("{}", *sets).page(start, stop, [Spark(f"{count} {way}")])
+        rows = rows.combined("{}")  # for a scan of its own
+        keys = {f"k{n}": part for n, part in enumerate(_comparable(rows.scan, table.column(self.selection.sort)).key)}
+        return rows.page(start, stop, [Sql(f"{name} {way} NULLS LAST") for name in keys], **keys)
 
     @cached_property
     def _by_violations(self) -> Numbers:
@@ -196,6 +208,8 @@ def _comparable(scan: Scan, column: Column) -> Value:
 def _matching(table: Table, wanted: ValueFilter) -> FrozenBitMap:
     scan = Scan(table)
     test = _test(scan, table.column(wanted.column), wanted)
+    if table.storage.engine:
+        return InClusterRows.where(scan, test).as_bitmap
     found = duck.fetch(scan.select([Sql("CAST(t.r AS UINTEGER)", type=BIGINT)], clause("WHERE {}", test)))
     return bitmap(numbers_of(found[0]))
 

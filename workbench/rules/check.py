@@ -9,18 +9,22 @@ from workbench.core.table import GivenTables, TableData, Tables
 from workbench.rules.evaluate import Evaluation, Scope
 from workbench.rules.files import RuleSet, assign_ids, load_rules
 from workbench.rules.result import Result
-from workbench.sources.read import read, read_with
+from workbench.sources.read import reader
 from workbench.sources.table import Table
 
 
-def check(table: Any, rules: Any, tables: Mapping[str, Any] | None = None, *, timezone: str = "") -> Result:
+def check(
+    table: Any, rules: Any, tables: Mapping[str, Any] | None = None, *, timezone: str = "", engine: Any = None
+) -> Result:
     """Checks a table against rules: a path, or a list of Rule objects or of dicts shaped like the YAML.
 
     `tables` are the other tables that the rules may read. Checking the same Table again runs only what changed.
+    `engine` is a Spark Connect URL, a SparkSession, or the name of a saved one.
     """
     given = load_rules(rules, table=table.name if isinstance(table, Table) else "")
-    others = GivenTables({name: read(data) for name, data in (tables or {}).items()})
-    return run_rules(read_with(table, given.read), given, others, Clock(timezone or given.timezone or "UTC"))
+    opened = reader(engine, [table, *(tables or {}).values()])
+    others = GivenTables({name: opened(data) for name, data in (tables or {}).items()})
+    return run_rules(opened(table, given.read), given, others, Clock(timezone or given.timezone or "UTC"))
 
 
 def run_rules(table: Table, given: RuleSet, tables: Tables, clock: Clock, scope: Scope | None = None) -> Result:
@@ -30,6 +34,7 @@ def run_rules(table: Table, given: RuleSet, tables: Tables, clock: Clock, scope:
     active = [rule for rule in rules if rule.active]
     readable = _WithItself(table, tables)
     evaluation, outcomes = Evaluation(table, readable, clock, given.declared, scope or Scope()), []
+    evaluation.prepare(active)
     for done, rule in enumerate(active):
         checkpoint(f"Checking {rule.id}", done / len(active))
         outcomes += evaluation.outcomes(rule)

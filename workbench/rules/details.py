@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from pyroaring import FrozenBitMap
 
+from workbench.core.storage import Numbers
 from workbench.core.words import counted, listing
-from workbench.rules.groups import groups_of
+from workbench.rules.groups import groups_of, shares
 from workbench.rules.messages import violations_in
 from workbench.rules.outcome import Outcome
 from workbench.rules.severity import kpi
-from workbench.rules.verdicts import numbers
-from workbench.sources.grid import Numbers
+from workbench.sources.row_sets import numbers
 from workbench.sources.table import Table
 
 if TYPE_CHECKING:
@@ -102,9 +102,9 @@ def group_scores(
         if list(map(table.find, outcome.rule.group_by)) == list(map(table.column, by)):
             for group in outcome.groups:
                 statuses.setdefault(group.values, []).append(group.status)
-    for values, rows in groups_of(table, by).items():
-        failed = rows.intersection_cardinality(failing)
-        yield GroupScore(values, len(rows), failed, 1 - failed / len(rows), kpi(statuses.get(values, [])))
+    groups = groups_of(table, by)
+    for values, (rows, failed) in zip(groups, shares(groups, [failing]), strict=True):
+        yield GroupScore(values, rows, failed, 1 - failed / rows, kpi(statuses.get(values, [])))
 
 
 def scores(table: Table, outcomes: Sequence[Outcome], failing: FrozenBitMap, by: list[str]) -> pd.DataFrame:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 
 from pyroaring import FrozenBitMap
 
 from workbench.core.clock import Clock, zone
-from workbench.core.errors import CancelledError, ReadError, RuleError, WorkbenchError, suggestion
+from workbench.core.errors import CancelledError, ReadError, RuleError, SqlError, WorkbenchError, suggestion
 from workbench.core.jobs import checkpoint
 from workbench.core.table import GivenTables, Tables
 from workbench.core.words import counted, listing
-from workbench.engines import duck
-from workbench.rules.groups import groups_of
+from workbench.rules.groups import groups_of, shares
 from workbench.rules.kinds.custom import Aggregate
 from workbench.rules.kinds.history import NeedsHistory, Point, SameSchema
 from workbench.rules.kinds.references import Reconciles
@@ -26,8 +26,7 @@ from workbench.rules.partitions import Period, Window, date_column, gathered, in
 from workbench.rules.past import Group, Past, against_past, schema_of
 from workbench.rules.rule import Declared, Rule
 from workbench.rules.severity import EXECUTION_ERROR, status, worst
-from workbench.rules.verdicts import Verdict, bitmap, judge, remembered
-from workbench.sources.grid import numbers_of
+from workbench.rules.verdicts import Verdict, judge, judge_together, remembered, rows_in
 from workbench.sources.query import run_query
 from workbench.sources.table import Table
 from workbench.sparksql.parse import columns_in, parse
@@ -60,6 +59,18 @@ class Evaluation:
     declared: Declared
     scope: Scope = field(default_factory=Scope)
     _periods: dict[tuple[int, Period], tuple[Rule, Outcome]] = field(default_factory=dict)
+
+    def prepare(self, rules: Iterable[Rule]) -> None:
+        """A cluster evaluates the rules about rows in one pass."""
+        asked = []
+        for rule in rules if self.table.storage.engine else ():
+            with suppress(RuleError, SqlError):
+                asked += [
+                    (aimed.condition(self.table), aimed.where, aimed.blanks == "fail")
+                    for _, aimed in rule.targets(self.table, self.declared)
+                    if aimed.level == "row" and aimed.check_type != "partitioned" and self.scope.takes(aimed)
+                ]
+        judge_together(self.table, asked, self.tables, self.clock)
 
     def outcomes(self, rule: Rule) -> list[Outcome]:
         """One for each of its targets. A broken one breaks only itself."""
@@ -183,30 +194,27 @@ class Evaluation:
         )
 
     def _by_group(self, rule: Rule, verdict: Verdict) -> tuple[GroupResult, ...]:
-        results = []
-        for values, rows in groups_of(self.table, rule.group_by).items() if rule.group_by else ():
-            parts = (verdict.passing or NOTHING, verdict.failing, verdict.blanks or NOTHING)
-            passed, failed, blank = (rows.intersection_cardinality(part) for part in parts)
-            results.append(
-                GroupResult(
-                    values, _status(rule, passed, failed), passed, failed, blank, len(rows) - passed - failed - blank
-                )
-            )
-        return tuple(results)
+        groups = groups_of(self.table, rule.group_by) if rule.group_by else {}
+        counts = shares(groups, [verdict.passing or NOTHING, verdict.failing, verdict.blanks or NOTHING])
+        return tuple(
+            GroupResult(values, _status(rule, passed, failed), passed, failed, blank, rows - passed - failed - blank)
+            for values, (rows, passed, failed, blank) in zip(groups, counts, strict=True)
+        )
 
     def _whole(self, rule: Rule) -> Outcome:
         if isinstance(rule, Schema):
             return self._schema(rule)
         answers, spoilt = self._answers(rule)
-        members = groups_of(self.table, rule.group_by) if rule.group_by else {(): FrozenBitMap(range(self.table.rows))}
+        members: dict[Group, bool] = {(): bool(spoilt)}  # whether each has an unreadable cell
+        if rule.group_by:
+            rows = groups_of(self.table, rule.group_by)
+            members = {values: bool(counts[1]) for values, counts in zip(rows, shares(rows, [spoilt]), strict=True)}
         if empty := self._for_empty_groups(rule):
             answers = dict.fromkeys(members, empty) | answers
         if theirs := self._only_theirs(rule):
-            members = dict.fromkeys(theirs, NOTHING) | members
+            members = dict.fromkeys(theirs, False) | members
             answers = answers | dict.fromkeys(theirs, (False, "no rows here"))
-        groups = [
-            _group_result(rule, values, answers.get(values), rows.intersect(spoilt)) for values, rows in members.items()
-        ]
+        groups = [_group_result(rule, values, answers.get(values), is_spoilt) for values, is_spoilt in members.items()]
         passed, failed, blank, filtered = (
             sum(getattr(group, name) for group in groups) for name in ("passed", "failed", "blank", "filtered")
         )
@@ -250,7 +258,7 @@ class Evaluation:
         result = run_query(query, self.tables, self.clock)
         (passes, values), labels = result.to_arrow().columns[:2], self._labels(result, rule)
         answers = dict(zip(labels, zip(passes.to_pylist(), values.to_pylist(), strict=True), strict=True))
-        spoilt = NOTHING if unreadable is None else bitmap(numbers_of(duck.fetch(unreadable, self.clock.timezone)[0]))
+        spoilt = NOTHING if unreadable is None else rows_in(self.table, unreadable, self.clock.timezone)
         return answers, spoilt
 
     def _labels(self, result: Table, rule: Rule) -> list[tuple[str | None, ...]]:
@@ -259,7 +267,7 @@ class Evaluation:
             return [()]
         keys, theirs = ", ".join(names(rule.group_by)), ", ".join(names(result.names[3:]))
         both = f"SELECT {keys} FROM (SELECT DISTINCT {keys} FROM this) UNION ALL SELECT {theirs} FROM result"
-        stacked = run_query(both, GivenTables({"this": self.table, "result": result}), self.clock)
+        stacked = run_query(both, GivenTables({"this": self.table, "result": result}), self.clock).here()
         known = list(groups_of(self.table, rule.group_by))
         labels = {row: known[rows.min()] for rows in groups_of(stacked, stacked.names).values() for row in rows}
         return [labels[len(known) + row] for row in range(result.rows)]

@@ -8,18 +8,19 @@ import pyarrow as pa
 from pyroaring import FrozenBitMap
 
 from workbench.core import types
-from workbench.core.storage import InMemory, arrow_numbers
+from workbench.core.storage import Derived, InMemory, Numbers, arrow_numbers
 from workbench.core.table import REASONS, ROW, RULE_IDS, VIOLATIONS, Column
-from workbench.rules.verdicts import bitmap, numbers
-from workbench.sources.grid import Numbers, text_column
+from workbench.sources.grid import text_column
+from workbench.sources.row_sets import among, bitmap, numbers, with_hits
 from workbench.sources.table import Table
+from workbench.sparksql.tree import clause
 
 
 def hits_in(rows: Numbers, failing: Mapping[str, FrozenBitMap]) -> tuple[Numbers, pa.Array]:
     """For each of these rows: how many of the sets it is in, and a list of their names."""
     wanted, order = bitmap(rows), np.argsort(rows, kind="stable")
     ascending = rows[order]
-    hits = [order[np.searchsorted(ascending, numbers(found & wanted))] for found in failing.values()]
+    hits = [order[np.searchsorted(ascending, numbers(found))] for found in among(list(failing.values()), wanted)]
     at = np.concatenate([np.zeros(0, np.int64), *hits])
     rules = np.repeat(np.arange(len(hits)), [len(hit) for hit in hits])[np.argsort(at, kind="stable")]
     counts = np.bincount(at, minlength=len(rows)).astype(np.int32)
@@ -37,6 +38,16 @@ def with_flags(piece: Table, rows: Numbers, failing: Mapping[str, FrozenBitMap],
     flags = Column(name, types.INT, width), Column(RULE_IDS, types.array_of(types.STRING), width + 1)
     data = stored.append_column("violations", arrow_numbers(counts)).append_column("ids", ids)
     return piece.holding(data).changed(columns=(*flags, *making_room(piece)))
+
+
+def flagged_in_cluster(table: Table, failing: Mapping[str, FrozenBitMap], name: str = VIOLATIONS) -> Table:
+    """All of a table that is in a cluster, with its flags in front. It stays there."""
+    (query, timezone), width = with_hits(table, failing), table.storage.width
+    query = clause(f"SELECT * EXCLUDE (r), len(c{width}) AS c{width + 1}, r FROM ({{}})", query)
+    engine = table.storage.engine
+    storage = Derived(query, width + 2, 1, engine) if timezone == "UTC" else engine.keep_numbered(query, timezone)
+    flags = Column(name, types.INT, width + 1), Column(RULE_IDS, types.array_of(types.STRING), width)
+    return table.changed(storage=storage, columns=(*flags, *making_room(table)))
 
 
 def making_room(table: Table) -> list[Column]:

@@ -9,6 +9,7 @@ from workbench.core.errors import RuleError, WorkbenchError, suggestion
 from workbench.core.table import TableData
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import PLACEHOLDER, Rule
+from workbench.sources.row_sets import among
 
 
 def _column(word: str, rule: Rule, table: TableData) -> str:
@@ -35,8 +36,10 @@ def violations_in(
     """For each row, the positions of the outcomes that flag it, with their messages. `cells` are these rows' own."""
     places, wanted = {row: at for at, row in enumerate(rows)}, FrozenBitMap(rows)
     found: list[list[tuple[int, str]]] = [[] for _ in rows]
-    for number, outcome in enumerate(outcomes):
-        for row in outcome.failing & wanted:
+    for number, (outcome, failing) in enumerate(
+        zip(outcomes, among([o.failing for o in outcomes], wanted), strict=True)
+    ):
+        for row in failing:
             said = outcome.said(row) if outcome.said else _message(outcome, table, cells, places[row])
             found[places[row]].append((number, said))
     return found

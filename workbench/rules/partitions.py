@@ -15,6 +15,7 @@ from workbench.rules.limits import is_readable, name_of
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Rule
 from workbench.rules.severity import status, worst
+from workbench.sources.row_sets import union
 from workbench.sparksql.rewrite import bracketed
 
 MOST_PERIODS = 400
@@ -110,7 +111,7 @@ def gathered(rule: Rule, table: TableData, parts: Sequence[tuple[str, Outcome]],
         failed,
         blank,
         0 if rule.level == "table" else max(table.rows - passed - failed - blank, 0),
-        FrozenBitMap.union(FrozenBitMap(), *(part.failing for _, part in judged)),
+        union(part.failing for _, part in judged),
         next((part.marked for _, part in judged if part.marked), ()),
         " ".join(messages()),
         partitions=tuple(judged),

@@ -21,8 +21,8 @@ from workbench.rules import details, flags
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Declared, Rule
 from workbench.rules.severity import LEVELS, STATUSES, kpi, worst
-from workbench.rules.verdicts import bitmap, numbers
 from workbench.sources.read import source_files
+from workbench.sources.row_sets import among, bitmap, every_row, numbers, sizes, union
 from workbench.sources.table import Table
 from workbench.targets import files
 
@@ -51,12 +51,12 @@ class Result:
         failing: dict[str, FrozenBitMap] = {}
         for outcome in self.outcomes:
             known = failing.get(outcome.rule.id)
-            failing[outcome.rule.id] = outcome.failing if known is None else known | outcome.failing
+            failing[outcome.rule.id] = outcome.failing if known is None else union([known, outcome.failing])
         return failing
 
     @cached_property
     def failing(self) -> FrozenBitMap:
-        return FrozenBitMap.union(FrozenBitMap(), *(outcome.failing for outcome in self.outcomes))
+        return union(outcome.failing for outcome in self.outcomes)
 
     @property
     def failed_rows(self) -> int:
@@ -107,8 +107,10 @@ class Result:
         failing: dict[str, FrozenBitMap] = {}
         for outcome in self.outcomes:
             if outcome.counts_rows:
-                failing[outcome.rule.category] = failing.get(outcome.rule.category, FrozenBitMap()) | outcome.failing
-        return {category: len(rows) for category, rows in failing.items()}
+                failing[outcome.rule.category] = union(
+                    [failing.get(outcome.rule.category, FrozenBitMap()), outcome.failing]
+                )
+        return dict(zip(failing, sizes(list(failing.values())), strict=True))
 
     def outcomes_of(self, rule: str) -> list[Outcome]:
         """One for each of the rule's targets."""
@@ -201,6 +203,9 @@ class Result:
     def pieces(self, rows: FrozenBitMap | None = None) -> Iterator[Table]:
         """The whole table, or some of its rows, with the flags first, a piece at a time."""
         done = 0
+        if self.table.storage.engine:
+            yield from self.here().pieces(None if rows is None else rows[:])
+            return
         for piece in self.table.pieces("Saving"):
             span = range(done, done := done + piece.rows)
             wanted = (
@@ -229,12 +234,34 @@ class Result:
         if rule is not None and (found := self._having_run(rule).found) is not None:
             return files.save(found.pieces("Saving"), target, exact=exact)
         wanted, which = self._chosen(rows, rule)
+        if self.table.storage.engine:
+            return self._save_from_cluster(target, wanted, exact)
         if target.suffix.lower() != ".xlsx":
             return files.save(self.pieces(wanted if len(wanted) < self.table.rows else None), target, exact=exact)
         from workbench.reports.workbook import write_report
 
         with replacing(target) as staged:
             return write_report(self, wanted, which, staged)
+
+    def _save_from_cluster(self, target: Path, wanted: FrozenBitMap, exact: bool) -> list[Note]:
+        """The cluster writes Parquet by itself. For anything else the rows come back."""
+        if target.suffix.lower() == ".xlsx":
+            return self.here().save(target, rows=numbers(wanted) + 1)
+        table = flags.flagged_in_cluster(self.table, self.failing_by_rule, self.flag_name)
+        table = table if len(wanted) == table.rows else table.only(wanted)
+        if target.suffix.lower() == ".csv":
+            return files.save(table.pieces("Saving"), target, exact=exact)
+        from workbench.targets.cluster import save_parquet
+
+        save_parquet(table, target)
+        return []
+
+    def here(self) -> Result:
+        """The same result, with its rows brought back if they are in a cluster."""
+        table = self.table.here()
+        failing = among([outcome.failing for outcome in self.outcomes], every_row(table))
+        outcomes = (replace(outcome, failing=rows) for outcome, rows in zip(self.outcomes, failing, strict=True))
+        return replace(self, table=table, outcomes=tuple(outcomes))
 
     def _chosen(self, rows: str | Iterable[int], rule: str | None) -> tuple[FrozenBitMap, str]:
         """The rows to save, and what they are in words."""
@@ -245,11 +272,11 @@ class Result:
                 raise RuleError(f"rows must be whole numbers from 1 to {total:,}, such as the index of result.rows().")
             wanted, which = bitmap(given - 1), "a selection"
         elif rows in ("all", "failing"):
-            wanted, which = self.failing if rows == "failing" else FrozenBitMap(range(total)), "the failing rows"
+            wanted, which = self.failing if rows == "failing" else every_row(self.table), "the failing rows"
         else:
             raise RuleError(f"rows must be all, failing or a list of row numbers, not {rows}.")
         if rule is not None:
-            wanted &= self.failing_by_rule[(name := self._having_run(rule).rule.id)]
+            wanted = every_row(self.table) & wanted & self.failing_by_rule[(name := self._having_run(rule).rule.id)]
             which = f"the rows that fail {name}"
         return wanted, f"all {counted(total, 'row')}" if len(
             wanted

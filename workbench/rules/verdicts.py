@@ -1,26 +1,27 @@
 """Runs one condition over a table, and remembers the answer for as long as nothing that it depends on changes."""
 
 import threading
-from array import array
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from pyroaring import BitMap, FrozenBitMap
+from pyroaring import FrozenBitMap
 
 from workbench.core.clock import Clock
-from workbench.core.storage import ParquetFile
+from workbench.core.errors import SqlError
+from workbench.core.storage import ParquetFile, numbers_of
 from workbench.core.table import TableData, Tables
 from workbench.engines import duck
-from workbench.sources.grid import Numbers, numbers_of
-from workbench.sources.table import row_numbers
+from workbench.sources.row_sets import InClusterRows, bitmap, note_size, row_numbers, sizes, union
+from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import RowTest, translate_test
-from workbench.sparksql.tree import Sql, clause, listed
+from workbench.sparksql.tree import TRUE, Sql, clause, holds, listed
 
 T = TypeVar("T")
 REMEMBERED_PER_TABLE = 1_000
@@ -92,6 +93,10 @@ def judge(
 
     def work(context: Context) -> Verdict:
         test = translate_test(condition, where, table, context)
+        if table.storage.engine:
+            passing, failing, blanks = _in_cluster(test, blanks_fail, clock)
+            _count_together([(test, (passing, failing, blanks))])
+            return Verdict(len(passing), len(blanks), failing.as_bitmap, passing.as_bitmap, blanks.as_bitmap)
         blank = Sql("FALSE" if blanks_fail else "blank")
         wanted = [clause("NOT coalesce(passes, {})", blank)]
         wanted += [Sql("passes"), clause("passes IS NULL AND {}", blank)] * all_rows
@@ -102,10 +107,45 @@ def judge(
             test.outcomes(_repeated_hashes(test, clock)),
         )
         judged, passed, *found = (column[0] for column in duck.fetch(query, clock.timezone).columns)
-        failing, *others = (bitmap(numbers_of(rows.values)) if rows.is_valid else FrozenBitMap() for rows in found)
-        return Verdict(passed.as_py(), judged.as_py() - passed.as_py() - len(failing), failing, *others)
+        failed, *others = (bitmap(numbers_of(rows.values)) if rows.is_valid else FrozenBitMap() for rows in found)
+        return Verdict(passed.as_py(), judged.as_py() - passed.as_py() - len(failed), failed, *others)
 
     return remembered(table, ("rows", condition, where, blanks_fail, all_rows), tables, clock, work)
+
+
+def judge_together(table: TableData, asked: Iterable[tuple[str, str, bool]], tables: Tables, clock: Clock) -> None:
+    """Counts for all of these in one pass over a table in a cluster, so that `judge` finds its answers there.
+
+    If that fails, each is left to be counted by itself, and a broken one breaks only itself.
+    """
+    found = []
+    for condition, where, blanks_fail in asked:
+        with suppress(SqlError):
+            test = translate_test(condition, where, table, Context(tables, clock, is_rule=True))
+            found.append((test, _in_cluster(test, blanks_fail, clock)))
+    with suppress(SqlError):
+        _count_together(found)
+
+
+def _in_cluster(test: RowTest, blanks_fail: bool, clock: Clock) -> list[InClusterRows]:
+    """The rows that pass, that fail, and that are blank."""
+    return InClusterRows.by(test.scan, test.state(blanks_fail), [f"{{}} <=> {n}" for n in range(3)], clock.timezone)
+
+
+def _count_together(found: Sequence[tuple[RowTest, Sequence[InClusterRows]]]) -> None:
+    """Where no row is left out, those that pass are the rest."""
+    wanted = [rows for test, sets in found for rows in sets[test.kept.sql == TRUE :]]
+    sizes([*wanted, union(sets[1] for _, sets in found)])
+    for test, (passing, failing, blanks) in found:
+        if test.kept.sql == TRUE:
+            note_size(passing, test.scan.table.rows - len(failing) - len(blanks))
+
+
+def rows_in(table: TableData, query: Sql, timezone: str = "UTC") -> FrozenBitMap:
+    """The set of the rows whose numbers a query gives."""
+    if table.storage.engine:
+        return InClusterRows.where(Scan(table), holds("t.r IN ({})", query), timezone).as_bitmap
+    return bitmap(numbers_of(duck.fetch(query, timezone)[0]))
 
 
 def _repeated_hashes(test: RowTest, clock: Clock) -> Sql | None:
@@ -121,11 +161,3 @@ def _repeated_hashes(test: RowTest, clock: Clock) -> Sql | None:
     hashes.sort()
     repeated = hashes[1:][hashes[1:] == hashes[:-1]]
     return clause("SELECT c0 FROM {}", row_numbers(repeated)) if len(repeated) * 4 < total else None
-
-
-def bitmap(rows: Numbers) -> FrozenBitMap:
-    return FrozenBitMap(array("I", rows.astype(np.uint32, copy=False).tobytes()))
-
-
-def numbers(rows: BitMap | FrozenBitMap) -> Numbers:
-    return np.frombuffer(rows.to_array(), np.uint32) if rows else np.zeros(0, np.uint32)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from workbench.core.storage import numbers_of
 from workbench.core.table import Column
 from workbench.core.types import STRING
 from workbench.engines import duck
-from workbench.sources.grid import numbers_of
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, any_of, clause, expr, listed

@@ -19,10 +19,11 @@ import pyarrow as pa
 from pyarrow import csv
 
 from workbench.core.errors import ReadError
+from workbench.core.storage import Numbers
 from workbench.core.table import Note
 from workbench.engines import spool
 from workbench.sources import limits
-from workbench.sources.grid import Block, Grid, Numbers, text_column
+from workbench.sources.grid import Block, Grid, text_column
 from workbench.sources.header import filled
 from workbench.sources.options import ReadOptions
 from workbench.sources.table import Table

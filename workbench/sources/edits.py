@@ -9,11 +9,11 @@ from datetime import time
 import numpy as np
 import pyarrow as pa
 
-from workbench.core.storage import InMemory
+from workbench.core.storage import InMemory, Numbers
 from workbench.core.table import Column
 from workbench.core.types import BIGINT, BINARY, INTEGER_DIGITS, MAX_DIGITS, STRING, decimal
 from workbench.engines import spool
-from workbench.sources.grid import Numbers, text_column
+from workbench.sources.grid import text_column
 from workbench.sources.options import ReadOptions
 from workbench.sources.propose import settle, with_unreadable
 from workbench.sources.read import readings_of

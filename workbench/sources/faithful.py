@@ -3,14 +3,14 @@
 from workbench.core.readings import Reading
 from workbench.core.table import Column, Note
 from workbench.core.types import STRING
-from workbench.engines import duck
+from workbench.engines import run
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, clause, expr
 
 
 def currency(text: Sql) -> Sql:
-    return expr(STRING, r"regexp_extract({}, '\p{{Sc}}')", text)
+    return expr(STRING, r"regexp_extract({}, '\p{{Sc}}', 0)", text)
 
 
 def faithful(table: Table) -> tuple[Table, list[Note]]:
@@ -25,7 +25,7 @@ def faithful(table: Table) -> tuple[Table, list[Note]]:
             )
         elif column.type.is_number and not column.plain:
             tests[column] = clause("count(DISTINCT nullif({}, '')) > 1", currency(text)), "several currencies"
-    found = duck.fetch_rows(scan.select([test for test, _ in tests.values()]))[0] if tests else ()
+    found = run.fetch_rows(scan.select([test for test, _ in tests.values()]))[0] if tests else ()
     lossy = {column: why for (column, (_, why)), is_lossy in zip(tests.items(), found, strict=True) if is_lossy}
     columns = (
         Column(c.name, STRING, text_at=c.text_at, reading=Reading("text")) if c in lossy else c for c in table.columns

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from workbench.core.errors import ReadError
 from workbench.core.readings import Reading
-from workbench.core.storage import arrow_numbers
+from workbench.core.storage import Numbers, arrow_numbers, numbers_of
 from workbench.core.table import Column, Note, distinct_names
 from workbench.core.types import STRING
 from workbench.core.words import counted, listing
@@ -38,7 +38,6 @@ _FAULTS = {
         True,
     ),
 }
-Numbers = np.ndarray[Any, Any]
 
 
 @dataclass
@@ -188,12 +187,6 @@ class Grid:
             f"leave out {counted(from_end, 'row')} at the end (skip_footer) to drop it."
         )
         return [Note("totals", message, (number,))]
-
-
-def numbers_of(column: pa.Array | pa.ChunkedArray) -> Numbers:
-    """Integers without nulls. Arrow's own `to_numpy` would import pandas."""
-    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    return np.from_dlpack(array) if len(array) else np.zeros(0, np.int64)
 
 
 def text_column(cells: Sequence[str | None]) -> pa.Array:

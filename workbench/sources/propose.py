@@ -10,7 +10,7 @@ from workbench.core.readings import Reading
 from workbench.core.table import Column, Note
 from workbench.core.types import STRING
 from workbench.core.words import counted
-from workbench.engines import duck
+from workbench.engines import run
 from workbench.sources import survey
 from workbench.sources.options import ReadOptions
 from workbench.sources.survey import Counts
@@ -240,11 +240,11 @@ def with_unreadable(table: Table, columns: Sequence[Column]) -> tuple[Column, ..
     """The columns, with the true count in each that is marked as perhaps having unreadable cells."""
     alike: dict[object, list[Column]] = {}
     for column in columns:
-        if column.unreadable:
+        if column.unreadable and table.rows:
             alike.setdefault((column.reading, column.type, column.plain) if column.reading else None, []).append(column)
     counts: dict[str, int] = {}
     for group in alike.values():
-        counts |= {group[n].name: count for n, count in duck.fetch_rows(_counting(table, group))}
+        counts |= {group[n].name: count for n, count in run.fetch_rows(_counting(table, group))}
     return tuple(replace(column, unreadable=counts.get(column.name, 0)) for column in columns)
 
 
@@ -256,7 +256,8 @@ def _counting(table: Table, group: list[Column]) -> Sql:
         unreadable = is_null(read_value(text, first.reading, first.type, plain=first.plain))
     else:
         cells, unreadable = [scan.cell(column).junk or Sql("NULL") for column in group], TRUE
-    stacked = scan.select([clause("unnest(range({})) AS n, unnest([{}]) AS text", len(group), listed(cells))])
+    each = clause("unnest(range({})) AS n, unnest([{}]) AS text", len(group), all_cells := listed(cells))
+    stacked = scan.select([each.on_spark("posexplode(array({})) AS (n, text)", all_cells)])
     return clause("SELECT n, count(*) FROM ({}) WHERE text IS NOT NULL AND {} GROUP BY n", stacked, unreadable)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from workbench.core.clock import Clock
 from workbench.core.storage import Derived, Storage
 from workbench.core.table import Column, GivenTables, Note, Tables, distinct_names
-from workbench.engines import duck, spool
+from workbench.engines import run
 from workbench.sources.propose import reading_notes, with_unreadable
-from workbench.sources.read import read
+from workbench.sources.read import reader
 from workbench.sources.table import Origin, Table
 from workbench.sparksql.arithmetic import with_whole_days
 from workbench.sparksql.relations import Opened, order_by
@@ -22,9 +22,10 @@ DEEPEST = 8
 """How many queries may be put off one upon another."""
 
 
-def sql(query: str, /, *, timezone: str = "UTC", **tables: Any) -> Table:
+def sql(query: str, /, *, timezone: str = "UTC", engine: Any = None, **tables: Any) -> Table:
     """Runs a Spark SQL query on the tables given by name. It can read nothing else, and changes nothing."""
-    return run_query(query, GivenTables({name: read(data) for name, data in tables.items()}), Clock(timezone))
+    opened = reader(engine, tables.values())
+    return run_query(query, GivenTables({name: opened(data) for name, data in tables.items()}), Clock(timezone))
 
 
 def run_query(
@@ -51,7 +52,7 @@ def run_query(
             stored_value = with_whole_days(value.sql)  # Arrow's nanoseconds end at 292 years
             parts += [stored_value, text] if text else [stored_value]
     storage, count = _stored(parts, rows, context, row_by_row)
-    stored = duck.stored_types(storage)
+    stored = run.stored_types(storage)
     columns = [c if c.value_at is None or c.type.is_interval else replace(c, type=stored[c.value_at]) for c in columns]
     inputs = (
         source for read in context.tables_read.values() if isinstance(read, Table) for source in read.origin.sources
@@ -77,8 +78,6 @@ def _stored(parts: list[Sql], rows: Opened, context: Context, row_by_row: bool) 
         if depth <= DEEPEST:
             named = (clause(f"{{}} AS {name}", part) for name, part in zip(names, parts, strict=True))
             query = clause("SELECT {}, {} AS r FROM {}", listed(named), rows.order[0].sql, rows.item)
-            return Derived(query, len(parts), depth), read[0].rows
-    select = clause(
-        "SELECT {} FROM {} {}", listed(parts), rows.item, order_by(rows.order if context.reorders_rows else ())
-    )
-    return spool.keep(piece.rename_columns(names) for piece in duck.stream(select, context.clock.timezone))
+            return Derived(query, len(parts), depth, context.cluster), read[0].rows
+    order = order_by(rows.order if context.reorders_rows or context.cluster else ())
+    return run.keep(clause("SELECT {} FROM {} {}", listed(parts), rows.item, order), context.clock.timezone)

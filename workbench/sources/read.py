@@ -4,6 +4,7 @@ import glob
 import hashlib
 import os
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -44,13 +45,33 @@ _OTHER_FORMATS = {
 _read_otherwise: WeakKeyDictionary[Table, dict[str, Table]] = WeakKeyDictionary()
 
 
-def read(source: Any, **options: Any) -> Table:
+def read(source: Any, *, engine: Any = None, **options: Any) -> Table:
     """Reads a file, a folder or glob of like files, a URL, a place in a connection, or a pandas, Polars or Arrow table.
 
     The options are those of a `read:` block: `sheet`, `header_row`, `skip_footer`, `encoding`, `separator`,
     `date_format`, `decimal_mark`, `blanks`, and `columns`, which maps a name to its `type` and its own last three.
+
+    With an `engine` (a Spark Connect URL, a SparkSession, or a connection's name) the table is in that cluster.
     """
-    return read_with(source, ReadOptions.of(options))
+    return reader(engine, [source])(source, ReadOptions.of(options))
+
+
+def reader(engine: Any, sources: Iterable[Any], connections: Connections | None = None) -> Callable[..., Table]:
+    """What reads these on the engine. If none is given, that is the cluster in which any of them is."""
+    from workbench.sources.cluster import is_frame, read_in
+
+    given = list(sources)
+    engine = engine or next(
+        (one.storage.engine for one in given if isinstance(one, Table) and one.storage.engine), None
+    )
+    engine = engine or next((one.sparkSession for one in given if is_frame(one)), None)
+    cluster = (connections or Connections(default_folder())).engine(engine)
+
+    def opened(source: Any, options: ReadOptions | None = None) -> Table:
+        options = options or ReadOptions()
+        return read_in(cluster, source, options) if cluster else read_with(source, options)
+
+    return opened
 
 
 def read_with(source: Any, options: ReadOptions) -> Table:
@@ -196,6 +217,13 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
 def _read_elsewhere(source: Place | str, options: ReadOptions) -> Table:
     from workbench.sources import connected
 
+    if isinstance(source, Place) and source.connection.kind == "spark":
+        from workbench.sources.cluster import from_catalog
+
+        table = from_catalog(source.connection.cluster, source.path)  # type: ignore[attr-defined]
+        return replace(
+            table, origin=replace(table.origin, source=str(source), place=source, inputs=table.origin.sources)
+        )
     read_files = partial(_read_files, options=options)
     if isinstance(source, Place):
         table = connected.read_place(source, read_files)

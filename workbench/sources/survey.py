@@ -10,7 +10,7 @@ import pyarrow as pa
 from workbench.core.jobs import checkpoint
 from workbench.core.storage import InMemory
 from workbench.core.types import BIGINT, STRING
-from workbench.engines import duck
+from workbench.engines import duck, run
 from workbench.sources.table import Table
 from workbench.sparksql import readings
 from workbench.sparksql.date_formats import LONG_MONTHS, SHORT_MONTHS
@@ -110,7 +110,7 @@ def sample(table: Table, columns: dict[int, Sequence[str]]) -> tuple[Cells, bool
     """Cells from all over the table, less the words for blank, and whether that is all of them."""
     size = max(SAMPLE_CELLS // len(columns), 400)
     whole = table.rows <= 2 * size
-    rows = table if whole else table.pick(sorted(Random(0).sample(range(table.rows), size)))
+    rows = table.here() if whole else table.pick(sorted(Random(0).sample(range(table.rows), size)))
     query = clause(
         "SELECT col, text, count(*) FROM (SELECT unnest([{}]) AS col, unnest([{}]) AS text FROM {}) "
         "WHERE text IS NOT NULL GROUP BY ALL",
@@ -134,9 +134,9 @@ def condensed(table: Table, columns: dict[int, Sequence[str]], families: dict[in
         if family in _FORMS:
             formed = clause("SELECT text, {} AS form FROM {}", _FORMS[family], cells)
             query = "SELECT {}, any_value(text), count(*) FROM ({}) GROUP BY form, CASE WHEN form IS NULL THEN text END"
-            found = duck.fetch(clause(query, position, formed))
+            found = run.fetch(clause(query, position, formed))
         else:
-            found = duck.fetch(clause("SELECT {}, text, count(*) FROM {} GROUP BY text", position, cells))
+            found = run.fetch(clause("SELECT {}, text, count(*) FROM {} GROUP BY text", position, cells))
         pieces.append(found.rename_columns(["col", "text", "n"]))
     return Cells(pa.concat_tables(pieces))
 

@@ -15,10 +15,11 @@ from workbench.core.storage import Derived, InMemory, arrow_numbers
 from workbench.core.table import UNREADABLE, Column, TableData
 from workbench.core.types import STRING
 from workbench.core.words import counted
-from workbench.engines import duck, spool
+from workbench.engines import duck, run, spool
 from workbench.sources.options import ReadOptions
+from workbench.sources.row_sets import InClusterRows, check_few, is_among
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, clause, expr, listed, literal, plain_cast, source
+from workbench.sparksql.tree import Sql, clause, expr, listed, plain_cast, source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,7 +80,7 @@ class Table(TableData):
     def pieces(self, doing: str = "") -> Iterator[Table]:
         """The table in order, a piece in memory at a time. There is always at least one."""
         done = 0
-        for data in duck.stream(clause("SELECT * EXCLUDE (r) FROM {}", source(self.storage))):
+        for data in duck.stream(clause("SELECT * EXCLUDE (r) FROM {}", source(self.here().storage))):
             checkpoint(doing, done / max(self.rows, 1))
             done += data.num_rows
             yield self.holding(data)
@@ -89,13 +90,39 @@ class Table(TableData):
         numbers = np.asarray(rows, dtype=np.int64)
         if isinstance(self.storage, InMemory):
             return self.holding(_taken(self.storage.data.drop_columns("r"), numbers))
-        if len(numbers) > 2000:
-            wanted = clause("r IN (SELECT c0 FROM {})", row_numbers(numbers))
-        else:  # a list lets the Parquet reader skip what lies between
-            wanted = clause("r IN ({})", listed(map(literal, numbers.tolist() or [-1])))
-        data = duck.fetch(clause("SELECT * EXCLUDE (r) FROM {} WHERE {} ORDER BY r", source(self.storage), wanted))
+        if self.storage.engine:
+            check_few(len(numbers))
+        wanted = is_among(Sql("r"), numbers)
+        data = run.fetch(clause("SELECT * EXCLUDE (r) FROM {} WHERE {} ORDER BY r", source(self.storage), wanted))
         in_order = bool(np.all(numbers[1:] > numbers[:-1]))
         return self.holding(data if in_order else data.take(arrow_numbers(np.argsort(np.argsort(numbers)))))
+
+    def here(self) -> Table:
+        """The same table, brought back if it is in a cluster."""
+        if not self.storage.engine:
+            return self
+        check_few(self.rows)
+        data = run.fetch(clause("SELECT * EXCLUDE (r) FROM {} ORDER BY r", source(self.storage)))
+        return replace(self, storage=InMemory.of(data))
+
+    def only(self, rows: Any) -> Table:
+        """Those in a set of its rows. They stay where they are."""
+        if not self.storage.engine:
+            return self.subset(np.array(rows.to_array(), np.int64))
+        if not len(rows):
+            return self.emptied()
+        rows = InClusterRows.of(self, rows)
+        rows = replace(rows, scan=Scan.of_all([rows.scan]))
+        stored = {f"c{n}": rows.scan.stored(n) for n in range(self.storage.width)}
+        storage, count = run.keep(rows.select(list(map(Sql, stored)), Sql("ORDER BY r"), **stored), rows.timezone)
+        return self.changed(storage=storage, rows=count)
+
+    def emptied(self) -> Table:
+        """With no rows, where it is."""
+        if not self.storage.engine:
+            return self.pick([])
+        nothing = clause("SELECT * FROM {} WHERE FALSE", source(self.storage))
+        return self.changed(storage=Derived(nothing, self.storage.width, 1, self.storage.engine), rows=0)
 
     def subset(self, rows: np.ndarray[Any, Any]) -> Table:
         """As `pick`, for ascending rows that may be too many to hold in memory."""
@@ -116,35 +143,46 @@ class Table(TableData):
         """With rows that would be worked out at each reading worked out once."""
         if not isinstance(self.storage, Derived):
             return self
+        if self.storage.engine:
+            return replace(self, storage=self.storage.engine.keep_numbered(self.storage.query)) if self.rows else self
         return replace(
             self, storage=spool.keep(duck.stream(clause("SELECT * EXCLUDE (r) FROM {}", source(self.storage))))[0]
         )
 
     def lines(self) -> list[int]:
         """Each row's line or sheet row in its source. Empty if it came from no such place."""
-        scan = Scan(self)
+        scan = Scan(self.here())
         return [] if self.line_at is None else duck.fetch(scan.select([scan.stored(self.line_at)]))[0].to_pylist()
 
     def as_typed(self) -> pa.Table:
         """Every cell as text, exactly as it was typed."""
-        scan = Scan(self)
+        scan = Scan(self.here())
         return duck.fetch(scan.select([typed_text(scan, column) for column in self.columns])).rename_columns(self.names)
 
     def to_arrow(self, *, as_text: Collection[str] = ()) -> pa.Table:
         """Unreadable cells are null, with their text in a last column DQ_Unreadable. Undecided columns stay text."""
+        query, names = self.here().as_values(as_text)
+        return duck.fetch(query).rename_columns(names)
+
+    def as_values(self, as_text: Collection[str] = ()) -> tuple[Sql, list[str]]:
+        """The query of what `to_arrow` gives, and the names of its columns."""
         scan, names = Scan(self), self.names
         columns = [(typed_text if column.name in as_text else typed_value)(scan, column) for column in self.columns]
         if spoilt := [column for column in self.columns if column.unreadable and column.name not in as_text]:
             pairs = [expr(STRING, "to_json({}) || ':' || to_json({})", c.name, _junk(scan, c)) for c in spoilt]
-            columns.append(expr(STRING, "'{{' || nullif(concat_ws(',', {}), '') || '}}'", listed(pairs)))
+            texts = expr(STRING, "'{{' || nullif(concat_ws(',', {}), '') || '}}'", listed(pairs))
+            entries = listed(clause("{}, {}", c.name, _junk(scan, c)) for c in spoilt)
+            columns.append(
+                texts.on_spark("nullif(to_json(map_filter(map({}), (k, v) -> v IS NOT NULL)), '{{}}')", entries)
+            )
             names.append(UNREADABLE)
-        return duck.fetch(scan.select(columns)).rename_columns(names)
+        return scan.select(columns), names
 
     def to_pandas(self) -> pd.DataFrame:
         """Integers and decimals stay exact, and an unreadable cell keeps its text among its column's values."""
         import pandas as pd
 
-        scan, spoilt = Scan(self), [n for n, column in enumerate(self.columns) if column.unreadable]
+        scan, spoilt = Scan(self.here()), [n for n, column in enumerate(self.columns) if column.unreadable]
         columns = [typed_value(scan, column) for column in self.columns]
         data = duck.fetch(scan.select(columns + [_junk(scan, self.columns[n]) for n in spoilt]))
         junk = dict(zip(spoilt, data.columns[len(columns) :], strict=True))
@@ -162,11 +200,6 @@ def _taken(data: pa.Table, rows: np.ndarray[Any, Any]) -> pa.Table:
             found.append(batch.take(arrow_numbers(ascending[low:high] - start)))
         start += batch.num_rows
     return pa.Table.from_batches(found, data.schema).take(arrow_numbers(np.argsort(order)))
-
-
-def row_numbers(numbers: np.ndarray[Any, Any]) -> Sql:
-    """A relation whose column c0 holds these numbers."""
-    return source(InMemory.of(pa.Table.from_arrays([arrow_numbers(numbers)], ["row"])))
 
 
 def typed_text(scan: Scan, column: Column) -> Sql:

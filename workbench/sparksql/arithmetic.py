@@ -3,8 +3,8 @@
 from workbench.core import types
 from workbench.core.errors import SqlError
 from workbench.core.types import BIGINT, DATE, DOUBLE, MAX_DIGITS, STRING, TIMESTAMP, TIMESTAMP_TZ, Type, decimal
-from workbench.sparksql.casts import as_decimal, cast, common_type, interval_size, widen
-from workbench.sparksql.tree import Literal, Sql, expr, null, plain_cast, plain_try_cast
+from workbench.sparksql.casts import NARROWED, as_decimal, cast, common_type, interval_size, narrowed, widen
+from workbench.sparksql.tree import Literal, Spark, Sql, expr, null, plain_cast, plain_try_cast, type_name
 
 _HUGE = Type("hugeint")
 CALENDAR = Type("calendar interval")
@@ -21,6 +21,35 @@ def as_number(value: Sql) -> Sql:
 
 
 def calculate(op: str, a: Sql, b: Sql) -> Sql:
+    found = _calculated(op, a, b)
+    kind = found.type
+    if kind.is_integer and op in "+-*" and not (_is_small(a) and _is_small(b)):
+        return narrowed(found, Spark(f"({{}} {op} {{}})", (_wide(a), _wide(b))), BIGINT)
+    if kind.is_integer and op != "div":
+        return found.on_spark(f"CAST({{}} AS BIGINT) {op} {{}}", a, b)
+    if (a.type == DATE and b.type.is_integer) or (b.type == DATE and a.type.is_integer):
+        return found
+    sides = (as_number(side) if kind.is_number and side.type == STRING else side for side in (a, b))
+    if kind.is_decimal or kind.is_temporal:
+        return found.on_spark(f"CAST({{}} {op} {{}} AS {{}})", *sides, type_name(kind))
+    return found.on_spark(f"{{}} {op} {{}}", *sides)
+
+
+def _is_small(value: Sql) -> bool:
+    """Whether it surely fits in 32 bits."""
+    return value.type != BIGINT and not any(part.spark and part.parts for part in value.walk())
+
+
+def _wide(value: Sql) -> Sql:
+    """A sum within a sum is not narrowed in between."""
+    if value.spark and value.spark.template == NARROWED and value.spark.parts[1] is type_name(BIGINT):
+        value = value.spark.parts[0]
+        if isinstance(value, Spark):
+            return value
+    return plain_cast(value, decimal(19, 0))
+
+
+def _calculated(op: str, a: Sql, b: Sql) -> Sql:
     if op == "+" and a.type == CALENDAR:
         a, b = b, a
     if op in "+-" and a.type.is_temporal and b.type == CALENDAR:
@@ -121,7 +150,7 @@ def with_whole_days(interval: Sql) -> Sql:
     if interval.type.name != "interval":
         return interval
     template = "to_days(CAST({0} // {1} AS INT)) + to_microseconds({0} % {1})"
-    return expr(interval.type, template, interval_size(interval), types.DAYS.scale)
+    return expr(interval.type, template, interval_size(interval), types.DAYS.scale).on_spark("{}", interval)
 
 
 def _with_time(op: str, a: Sql, b: Sql) -> Sql:

@@ -1,5 +1,6 @@
 """Function calls, aggregates and windows."""
 
+import re
 from dataclasses import replace
 
 from sqlglot import exp
@@ -26,8 +27,20 @@ from workbench.sparksql.functions.registry import AGGREGATES, FUNCTIONS, RANKING
 from workbench.sparksql.parse import understood
 from workbench.sparksql.queries import sort_key
 from workbench.sparksql.scope import Scope
-from workbench.sparksql.tree import Literal, Sql, clause, first_of, is_null, plain_cast, when
-from workbench.sparksql.values import Value, junk_of
+from workbench.sparksql.tree import (
+    Literal,
+    Spark,
+    Sql,
+    as_instant,
+    clause,
+    first_of,
+    is_null,
+    listed,
+    null,
+    plain_cast,
+    when,
+)
+from workbench.sparksql.values import Value, derived, junk_of
 
 # Spark's functions that DuckDB cannot answer faithfully, with what to use in their place.
 _ELSEWHERE = {
@@ -39,6 +52,11 @@ _ELSEWHERE = {
     "stack": "UNPIVOT", "inline": "explode", "input_file_name": "", "parse_json": "get_json_object", "shuffle": "",
     "explode": "it as a column of SELECT", "current_user": "", "window": "date_trunc",
 }  # fmt: skip
+# These run any code, tell of the cluster, or would give a row another verdict each time that it is looked at.
+_REACHING_OUT = frozenset(
+    "reflect try_reflect java_method input_file_name current_user session_user user rand randn random randstr uniform "
+    "uuid shuffle monotonically_increasing_id spark_partition_id current_time".split()
+)
 _KEYWORD_CALLS: dict[type, tuple[str, ...]] = {
     exp.Substring: ("substring", "this", "start", "length"),
     exp.StrPosition: ("locate", "substr", "this", "position"),
@@ -53,7 +71,7 @@ _KEYWORD_CALLS: dict[type, tuple[str, ...]] = {
 @translates(*_KEYWORD_CALLS)
 def _keyword_call(node: exp.Expr, scope: Scope) -> Value:
     name, *keys = _KEYWORD_CALLS[type(node)]
-    return FUNCTIONS[name](Call(name, [node.args[key] for key in keys if node.args.get(key)], scope))
+    return _function(Call(name, [node.args[key] for key in keys if node.args.get(key)], scope))
 
 
 @translates(exp.Tuple)
@@ -85,11 +103,40 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
         raise SqlError("OVER and FILTER follow an aggregate, and ANY (subquery) is not Spark SQL: use IN or EXISTS.")
     if name in AGGREGATES or name in RANKINGS:
         return _aggregate(name, nodes, wrappers, scope)
-    if name not in FUNCTIONS:
-        raise _unknown(name)
-    if wrappers:
+    if wrappers and name in FUNCTIONS:
         raise SqlError(f"{name} works on one row, so it takes no OVER or FILTER.")
-    return FUNCTIONS[name](Call(name, nodes, scope))
+    if wrappers:
+        raise _unknown(name)
+    return _function(Call(name, nodes, scope))
+
+
+def _function(call: Call) -> Value:
+    try:
+        if call.name not in FUNCTIONS:
+            raise _unknown(call.name)
+        return FUNCTIONS[call.name](call)
+    except SqlError as error:
+        if call.scope.context.cluster and re.search("DuckDB|Spark engine", str(error)):
+            return _left_to_spark(call)
+        raise
+
+
+def _left_to_spark(call: Call) -> Value:
+    """What DuckDB refuses. Only Spark's own functions of a row will do, and the cluster says what type they give."""
+    from pyspark.sql import functions
+
+    if call.name not in dir(functions) or call.name in _REACHING_OUT or call.name.startswith("_"):
+        raise SqlError(
+            f"There is no function {call.name} that a rule may use.{suggestion(call.name, function_names())}"
+        )
+    values = call.values(0)
+    stand_ins = listed(
+        as_instant(v.sql if not node.find(exp.Column) else null(v.type))
+        for node, v in zip(call.nodes, values, strict=True)
+    )
+    probe = Spark(f"SELECT {call.name}({{0}}) FROM range(1) WHERE {call.name}({{0}}) IS NULL", (stand_ins,))
+    (kind,) = call.scope.context.cluster.types_of(probe)
+    return derived(Spark(f"{call.name}({{}})", (listed(call.as_given()),), kind), *values)
 
 
 def function_names() -> list[str]:

@@ -13,6 +13,7 @@ from workbench.core.types import BIGINT, BOOLEAN, DATE, DOUBLE, STRING, TIMESTAM
 from workbench.sparksql.tree import (
     Literal,
     Sql,
+    as_instant,
     expr,
     holds,
     listed,
@@ -21,6 +22,7 @@ from workbench.sparksql.tree import (
     null,
     plain_cast,
     plain_try_cast,
+    type_name,
     when,
 )
 
@@ -38,6 +40,26 @@ def cast(value: Sql, to: Type, *, trying: bool = False) -> Sql:
         return null(to)
     if kind == to and not to.is_integer:
         return value
+    found = _cast(value, to, trying)
+    if to.is_integer and (kind.is_integer or kind.is_decimal) and not trying:
+        return narrowed(found, value, to)
+    template = "TRY_CAST({} AS {})" if trying else "CAST({} AS {})"
+    if to == TIMESTAMP and not kind.is_temporal:  # by way of an instant, so that an offset counts
+        return found.on_spark(f"CAST({template} AS TIMESTAMP_NTZ)", value, type_name(TIMESTAMP_TZ))
+    return found.on_spark(template, as_instant(value) if to.is_number or to == BOOLEAN else value, type_name(to))
+
+
+NARROWED = "CASE WHEN {0} IS NOT NULL THEN coalesce(TRY_CAST({0} AS {1}), raise_error({2})) END"
+
+
+def narrowed(found: Sql, wide: Sql, to: Type) -> Sql:
+    """On Spark it is worked out `wide`, and stops with an error where it would wrap around."""
+    too_large = "A number grew too large. Cast it to double or to decimal(38,0) first."
+    return found.on_spark(NARROWED, wide, type_name(to), too_large)
+
+
+def _cast(value: Sql, to: Type, trying: bool) -> Sql:
+    kind = value.type
     if to == STRING:
         return _to_text(value)
     if kind == STRING:
@@ -215,7 +237,12 @@ def _or_null(value: Sql) -> Sql:
 
 
 def members_of(struct: Sql) -> list[Sql]:
-    return [expr(kind, "struct_extract_at({}, {})", struct, n) for n, kind in enumerate(struct.type.items, start=1)]
+    def member(place: int, kind: Type) -> Sql:
+        return expr(kind, "struct_extract_at({}, {})", struct, place + 1).on_spark(
+            "{}[{}]", struct, struct.type.fields[place]
+        )
+
+    return [member(*pair) for pair in enumerate(struct.type.items)]
 
 
 def plain_text(value: Sql) -> Sql:

@@ -69,11 +69,11 @@ def sortable(value: Sql) -> Sql:
 
     if value.type.name == "array":
         element = flagged(Sql("item", type=value.type.items[0]))
-        return expr(value.type, "list_transform({}, lambda item: {})", value, element)
+        return expr(value.type, "list_transform({}, lambda item: {})", value, element).on_spark("{}", value)
     if value.type.name == "struct":
         return when(
             holds("{} IS NOT NULL", value), expr(value.type, "row({})", listed(map(flagged, members_of(value))))
-        )
+        ).on_spark("{}", value)
     return value
 
 

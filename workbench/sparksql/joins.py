@@ -208,6 +208,7 @@ def exploded(rows: Rows, call: exp.Expr, names: list[str], scope: Scope, table: 
         items = when(is_null(array.junk), items, Sql("[NULL]"))
     select = "SELECT unnest({0}) AS element, CAST(generate_subscripts({0}, 1) - 1 AS INT) AS position"
     elements = clause(f"LATERAL ({select}) AS {alias}", items)
+    elements = elements.on_spark(f"LATERAL posexplode({{}}) AS {alias}(position, element)", items)
     word = "LEFT" if outer or function.endswith("outer") else "INNER"
     fields = [Field.of(name, value, table) for name, value in zip(names or values, values.values(), strict=True)]
     return Rows(

@@ -11,7 +11,7 @@ from workbench.core import types
 from workbench.core.errors import SqlError
 from workbench.core.types import BOOLEAN, STRING, Type
 from workbench.sparksql.arithmetic import as_number, calculate
-from workbench.sparksql.casts import cast, common_type
+from workbench.sparksql.casts import cast, common_type, members_of
 from workbench.sparksql.compare import alike, compare, condition, connect, in_list, literal_as, matching_keys, negate
 from workbench.sparksql.dispatch import translate, translates
 from workbench.sparksql.parse import quote_name, quote_text, span, understood
@@ -58,8 +58,7 @@ def member(value: Value, name: str) -> Value:
     names = [field.lower() for field in value.type.fields]
     if name.lower() not in names:
         raise SqlError(f"This {value.type.label} has no member {name}.")
-    at = names.index(name.lower())
-    return derived(expr(value.type.items[at], "struct_extract_at({}, {})", value.sql, at + 1), value, strict=True)
+    return derived(members_of(value.sql)[names.index(name.lower())], value, strict=True)
 
 
 @translates(exp.Dot)
@@ -246,7 +245,8 @@ def without_zone(value: Value) -> Value:
     zone = r"(:\d\d?:\d\d?(?:\.\d*)?) *(?:Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]\w+/\S+)\s*$"
     if isinstance(value.constant, str):
         return Value(literal(re.sub(zone, r"\1", value.constant)))
-    return Value(expr(STRING, r"regexp_replace({}, {}, '\1')", value.sql, zone), value.junk)
+    bare = expr(STRING, r"regexp_replace({}, {}, '\1')", value.sql, zone)
+    return Value(bare.on_spark("regexp_replace({}, {}, '$1')", value.sql, zone), value.junk)
 
 
 def converted(value: Value, kind: Type, *, trying: bool = False) -> Value:
@@ -299,7 +299,8 @@ def _interval(node: exp.Interval, scope: Scope) -> Value:
         if pairs and all(word in table and re.fullmatch(r"[+-]?\d{1,9}(\.\d+)?", size) for size, word in pairs):
             total = int(sum(Decimal(size) * table[word] for size, word in pairs))
             kind = Type(name, scale=min(types.DAYS.scale, *(table[word] for _, word in pairs)))
-            return Value(expr(kind, f"{function}({{}})", total))
+            span = expr(kind, f"{function}({{}})", total)
+            return Value(span.on_spark("{}", plain_cast(span, kind)))
     raise SqlError("Write an interval as INTERVAL 3 DAYS. Add months and days one after the other.")
 
 

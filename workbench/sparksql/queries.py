@@ -228,5 +228,5 @@ def _limited(relation: Relation, node: exp.Expr, around: Scope) -> Relation:
             cuts.append(clause(f"{word.upper()} {{}}", count))
     if not cuts:
         return relation
-    order = order_by(relation.order if around.context.reorders_rows else ())
+    order = order_by(relation.order if around.context.reorders_rows or around.context.cluster else ())
     return replace(relation, body=listed([relation.body, order, *cuts], " "))

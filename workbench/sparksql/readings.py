@@ -6,7 +6,19 @@ from workbench.core import types
 from workbench.core.readings import Reading
 from workbench.core.types import BOOLEAN, STRING, TIMESTAMP, TIMESTAMP_TZ, Type
 from workbench.sparksql import date_formats
-from workbench.sparksql.tree import Sql, expr, holds, matches, plain_cast, plain_try_cast, when
+from workbench.sparksql.tree import (
+    Spark,
+    Sql,
+    expr,
+    holds,
+    listed,
+    literal,
+    matches,
+    plain_cast,
+    plain_try_cast,
+    type_name,
+    when,
+)
 
 SPACES = " \t\r\n\xa0\u202f"
 SPACE = f"[{SPACES}]*"
@@ -18,6 +30,7 @@ ISO_FORMAT = "yyyy-MM-dd"
 ISO_DATE = r"\d{4}-\d\d?-\d\d?"
 PLAIN_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d:\d\d(\.\d+)?)?"
 ZONE = r"(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
+_PARTS = ("day", "clock", "half", "zone")
 TIME_OF_DAY = rf"(?:T|,? +)(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?){SPACE}((?i:[ap]\.?m\.?))? ?({ZONE})?"
 
 
@@ -86,15 +99,18 @@ def _number(text: Sql, reading: Reading, kind: Type) -> Sql:
 
 
 def day_format(pattern: str) -> date_formats.Format:
+    return date_formats.compiled(_lenient(pattern))
+
+
+def _lenient(pattern: str) -> str:
     """People leave out leading zeros, so dd also takes one digit, unless the fields touch."""
-    if re.search("[^A-Za-z]", pattern):
-        pattern = re.sub(r"\b(?:(d)d|(M)M)\b", r"\1\2", pattern)
-    return date_formats.compiled(pattern)
+    return re.sub(r"\b(?:(d)d|(M)M)\b", r"\1\2", pattern) if re.search("[^A-Za-z]", pattern) else pattern
 
 
 def three_letter_months(text: Sql) -> Sql:
     """British and Australian settings shorten September to Sept."""
-    return expr(STRING, "regexp_replace({}, {}, {})", text, "(?i)(sep)t([^e])", r"\1\2")
+    found = expr(STRING, "regexp_replace({}, {}, {})", text, sept := "(?i)(sep)t([^e])", r"\1\2")
+    return found.on_spark("regexp_replace({}, {}, '$1$2')", text, sept)
 
 
 def _moment(text: Sql, pattern: str, kind: Type) -> Sql:
@@ -102,15 +118,42 @@ def _moment(text: Sql, pattern: str, kind: Type) -> Sql:
     if "MMM" in form.letters:
         text = three_letter_months(text)
     if form.letters & {"H", "HH", "h", "hh"}:
-        return plain_cast(date_formats.read_timestamp(text, pattern), kind)
+        moment = date_formats.read_timestamp(text, pattern).on_spark("try_to_timestamp({}, {})", text, pattern)
+        return plain_cast(moment, kind)
     shape = f"^({form.shape}|{ISO_DATE})(?:{TIME_OF_DAY})?$"
     parts = expr(STRING, "regexp_extract({}, {}, ['day', 'clock', 'half', 'zone'])", text, shape)
     # Through a lambda, so that the pattern runs once however often its parts are used.
-    return expr(kind, "list_transform([{}], lambda cell: {})[1]", parts, _from_parts(form, kind))
+    found = expr(kind, "list_transform([{}], lambda cell: {})[1]", parts, _from_parts(form, kind))
+    parts = listed(
+        Spark(f"'{name}', regexp_extract({{}}, {{}}, {n})", (text, literal(shape))) for n, name in enumerate(_PARTS, 1)
+    )
+    return found.on_spark(
+        "transform(array(named_struct({})), cell -> {})[0]", parts, _from_parts_by_spark(pattern, kind)
+    )
+
+
+def _from_parts_by_spark(pattern: str, kind: Type) -> Sql:
+    day = "TRY_CAST(try_to_timestamp(cell.day, {0}) AS DATE)"
+    if "yyyy" not in pattern:  # Spark puts every two-digit year after 2000
+        day = f"add_months({day}, if(year({day}) > 2068, -1200, 0))"
+    day = f"if(cell.day RLIKE '^[0-9][0-9][0-9][0-9]-[0-9]+-', TRY_CAST(cell.day AS DATE), {day})"
+    hour = "CAST(substring_index(cell.clock, ':', 1) AS INT)"
+    hour = (
+        f"CASE WHEN cell.half = '' THEN {hour} WHEN {hour} BETWEEN 1 AND 12 THEN {hour} % 12 + if(cell.half ILIKE "
+        "'p%', 12, 0) END"
+    )
+    clock = (
+        f"if(cell.clock = '', '0:00:00', {hour} || regexp_replace(replace(cell.clock, ',', '.'), "
+        "'^[0-9]+(:[0-9]+)$|^[0-9]+(.*)', if(length(cell.clock) < 6, '$1:00', '$2')))"
+    )
+    template = f"TRY_CAST({day} || ' ' || {clock}{' || cell.zone' * (kind == TIMESTAMP_TZ)} AS {{1}})"
+    if kind == types.DATE:
+        template = f"CASE WHEN cell.half = '' AND cell.clock RLIKE '^[0:.]*$' THEN {day} END"
+    return Spark(template, (literal(_lenient(pattern)), type_name(kind)))
 
 
 def _from_parts(form: date_formats.Format, kind: Type) -> Sql:
-    day, clock, half, zone = (Sql(f"cell.{name}", type=STRING) for name in ("day", "clock", "half", "zone"))
+    day, clock, half, zone = (Sql(f"cell.{name}", type=STRING) for name in _PARTS)
     # ISO dates are never in doubt, so they are read in any column: a workbook mixes real dates with typed ones.
     iso = plain_try_cast(day, TIMESTAMP)
     is_iso = holds("{} GLOB '[0-9][0-9][0-9][0-9]-[0-9]*-*'", day)

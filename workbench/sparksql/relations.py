@@ -10,7 +10,7 @@ from workbench.core.types import BIGINT, STRING
 from workbench.sparksql.casts import plain_text
 from workbench.sparksql.compare import alike
 from workbench.sparksql.scope import Context, SortKey
-from workbench.sparksql.tree import Refusal, Sql, clause, expr, listed, null
+from workbench.sparksql.tree import Refusal, Spark, Sql, clause, expr, is_null, listed, literal, null, plain_cast
 from workbench.sparksql.values import Value
 
 
@@ -71,11 +71,19 @@ def order_by(keys: Sequence[SortKey]) -> Sql:
     return clause("ORDER BY {}", listed(key.clause for key in keys)) if keys else Sql("")
 
 
+def in_order(keys: Sequence[SortKey]) -> Sql:
+    """On Spark, one value that sorts as these keys do."""
+    if any(key.descending for key in keys):
+        return Refusal("On Spark, this cannot follow a descending order. Use max_by, or a window with ROWS.")
+    parts = (key.sql if key.blanks_first else listed([is_null(key.sql), key.sql]) for key in keys)
+    return Spark("struct({})", (listed(parts),)) if keys else literal(0)
+
+
 def position(order: Sequence[SortKey]) -> Sql:
     """One number that sorts the rows as these keys do."""
     if len(order) == 1 and order[0] == SortKey(order[0].sql.as_type(BIGINT)):
         return order[0].sql
-    return expr(BIGINT, "row_number() OVER ({})", order_by(order))
+    return expr(BIGINT, "row_number() OVER ({})", order_by(order)) if order else plain_cast(literal(1), BIGINT)
 
 
 def of_group(value: Value, order: Sequence[SortKey]) -> Value:
@@ -84,7 +92,12 @@ def of_group(value: Value, order: Sequence[SortKey]) -> Value:
         return value
     if len(order) == 1 and not order[0].descending:
         return replace(value, typed=expr(STRING, "arg_min({}, {})", value.typed, order[0].sql))
-    return replace(value, typed=expr(STRING, "first({} {})", value.typed, order_by(order)))
+    return replace(
+        value,
+        typed=expr(STRING, "first({} {})", value.typed, order_by(order)).on_spark(
+            "min_by({}, {})", value.typed, in_order(order)
+        ),
+    )
 
 
 def first_rows(order: Sequence[SortKey]) -> list[SortKey]:
@@ -115,7 +128,7 @@ def combined(op: str, relations: Sequence[Relation], context: Context, *, every:
         part = Relation(relations[0].names, values, order, clause("FROM {}", side.item))
         if every and op != "UNION":  # the nth copy of a row is matched with the other side's nth
             keys = listed(key for value in values for key in value.key)
-            part = replace(part, extras=(expr(BIGINT, "row_number() OVER (PARTITION BY {})", keys),))
+            part = replace(part, extras=(expr(BIGINT, "row_number() OVER (PARTITION BY {} ORDER BY 0 + 0)", keys),))
         parts.append(part)
     stack = listed((part.select for part in parts), " UNION ALL ")
     if every and op == "UNION":

@@ -16,6 +16,18 @@ class Scan:
         self.row = Sql(f"{alias}.r", type=BIGINT)
         self._selected: dict[str, Sql] = {}
 
+    @classmethod
+    def of_all(cls, scans: "list[Scan]") -> "Scan":
+        """One with the cells of several scans of the same table."""
+        merged = cls(scans[0].table, scans[0].alias)
+        merged._selected = {name: value for scan in scans for name, value in scan._selected.items()}
+        return merged
+
+    def reads_as(self, table: TableData) -> bool:
+        """Whether another table on the same stored columns makes the same of them."""
+        own = {(c.value_at, c.text_at): (c.type, c.reading) for c in self.table.columns}
+        return all(own.get((c.value_at, c.text_at), (c.type, c.reading)) == (c.type, c.reading) for c in table.columns)
+
     def cell(self, column: Column) -> Value:
         if column.reading is not None:
             return self._read(column)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
@@ -35,6 +35,8 @@ class Context:
     """Set by whatever DuckDB answers with a join or a sort."""
     skipped: list[Sql] = field(default_factory=list)
     """For each aggregate that may leave unreadable cells out, the text of one that it does."""
+    cluster: Any = None
+    """Set once it reads a table that is in one."""
     _aliases: int = 0
 
     def alias(self) -> str:
@@ -47,6 +49,7 @@ class Context:
             hint = suggestion(name, self.tables.names(), listed="The tables are")
             raise SqlError(f"There is no table {name}.{hint} Only tables that were given, or imported, can be read.")
         self.tables_read[name] = found
+        self.cluster = self.cluster or found.storage.engine
         return found
 
 

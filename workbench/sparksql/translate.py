@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from workbench.core.errors import SqlError
 from workbench.core.table import TableData
-from workbench.core.types import BIGINT
+from workbench.core.types import BIGINT, INT
 from workbench.sparksql import calls, operators  # noqa: F401 (they register the syntax that they translate)
 from workbench.sparksql.compare import condition
 from workbench.sparksql.dispatch import translate
@@ -17,7 +17,22 @@ from workbench.sparksql.queries import query
 from workbench.sparksql.relations import Relation
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Context, Scope, SortKey, fields_of
-from workbench.sparksql.tree import TOO_DEEP, TRUE, Sql, all_of, any_of, clause, expr, holds, is_null, listed, not_null
+from workbench.sparksql.tree import (
+    FALSE,
+    TOO_DEEP,
+    TRUE,
+    Sql,
+    all_of,
+    any_of,
+    clause,
+    expr,
+    holds,
+    is_null,
+    listed,
+    literal,
+    not_null,
+    when,
+)
 from workbench.sparksql.values import Value
 
 
@@ -37,6 +52,7 @@ def translate_query(text: str, context: Context) -> Relation:
 
 def translate_expression(text: str, scan: Scan, context: Context, *, is_condition: bool = False) -> tuple[Value, Scope]:
     """An expression about each row of a table, and the scope, which has noted what it reads."""
+    context.cluster = context.cluster or scan.table.storage.engine
     scope = Scope(context, fields_of(scan, scan.table.name, "this"), [SortKey(scan.row)], over_table=True)
     with _reading(text, context) as tree:
         if isinstance(tree, exp.Select | exp.SetOperation):
@@ -86,6 +102,20 @@ class RowTest:
     """Whether a NULL from `passes` is down to a blank."""
     key_count: tuple[Sql, list[Sql]] | None
     """The window and its key, if the only window counts the rows that share a key."""
+    has_windows: bool
+
+    def state(self, blanks_fail: bool) -> Sql:
+        """For a cluster, one number for each row: 0 if it passes, 1 if it fails, 2 if it is blank, and else NULL."""
+        blank = FALSE if blanks_fail else self.blank
+        state = expr(INT, "coalesce(CAST(NOT {} AS INT), CASE WHEN {} THEN 2 ELSE 1 END)", self.passes, blank)
+        if self.kept.sql != TRUE and self.has_windows:
+            tests = (
+                holds("{} IN ({})", self.scan.row, _rows_where(self.scan, holds("{} = {}", state, n), self.kept.sql))
+                for n in (1, 2)
+            )
+            state = expr(INT, "CASE WHEN {} THEN 1 WHEN {} THEN 2 ELSE 0 END", *tests)
+        state = state if self.kept.sql == TRUE else when(self.kept.sql, state)
+        return state if self.kept.spoilt is None else when(self.kept.spoilt, literal(1), state)
 
     def key_hashes(self) -> Sql:
         assert self.key_count
@@ -140,4 +170,4 @@ def translate_test(text: str, where: str, table: TableData, context: Context) ->
         blank = all_of([blank, is_null(value.junk)])
     windows = dict(scope.windows_read)
     key_count = next(((window, key) for window, key in windows.items() if key and len(windows) == 1), None)
-    return RowTest(scan, kept, value.sql, blank, key_count)
+    return RowTest(scan, kept, value.sql, blank, key_count, bool(windows))

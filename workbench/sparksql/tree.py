@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from workbench.core import types
 from workbench.core.errors import SqlError
-from workbench.core.storage import Derived, ParquetFile, Storage
+from workbench.core.storage import Derived, InCluster, ParquetFile, Storage
 from workbench.core.types import BOOLEAN, Type
 
 MAX_LENGTH = 8_000_000
@@ -31,6 +31,10 @@ _DUCKDB_TYPES = {
     "months": "INTERVAL",
     "timestamp_tz": "TIMESTAMPTZ",
 }
+_SPARK_TYPES = {
+    "timestamp": "TIMESTAMP_NTZ", "timestamp_tz": "TIMESTAMP_LTZ", "null": "VOID", "hugeint": "DECIMAL(38, 0)",
+    "interval": "INTERVAL DAY TO SECOND", "months": "INTERVAL YEAR TO MONTH", "calendar interval": "INTERVAL",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Sql:
     template: str
     parts: tuple[Sql, ...] = ()
     type: Type = CLAUSE
+    spark: Sql | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """Spark's own way of saying it, on the same parts."""
 
     @cached_property
     def text(self) -> str:
@@ -62,7 +68,16 @@ class Sql:
     def substitute(self, old: Sql, new: Sql) -> Sql:
         if self == old:
             return new
-        return replace(self, parts=tuple(part.substitute(old, new) for part in self.parts)) if self.parts else self
+        if not self.parts:
+            return self
+        parts = tuple(part.substitute(old, new) for part in self.parts)
+        return replace(self, parts=parts, spark=None) if parts != self.parts else self
+
+    def on_spark(self, template: str, *parts: Sql | str | int) -> Sql:
+        """The same, with Spark's own form."""
+        if isinstance(self, Literal | Refusal):
+            return self
+        return replace(self, spark=Spark(template, tuple(p if isinstance(p, Sql) else literal(p) for p in parts)))
 
     def as_type(self, kind: Type) -> Sql:
         """The same SQL, known to be of another type."""
@@ -72,6 +87,11 @@ class Sql:
 @dataclass(frozen=True)
 class Literal(Sql):
     value: Any = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Spark(Sql):
+    """A template in Spark's own SQL."""
 
 
 @dataclass(frozen=True)
@@ -167,17 +187,39 @@ def duckdb_type(kind: Type) -> str:
     return _DUCKDB_TYPES.get(kind.name) or str(kind).upper()
 
 
+def spark_type(kind: Type) -> str:
+    if kind.name == "struct":
+        names = ("`" + name.replace("`", "``") + "`" for name in kind.fields)
+        return f"STRUCT<{', '.join(f'{n}: {spark_type(item)}' for n, item in zip(names, kind.items, strict=True))}>"
+    if kind.items:
+        return f"{kind.name.upper()}<{', '.join(map(spark_type, kind.items))}>"
+    return "INTERVAL DAY" if kind == types.DAYS else _SPARK_TYPES.get(kind.name) or str(kind).upper()
+
+
+@cache
+def type_name(kind: Type) -> Sql:
+    return Sql(duckdb_type(kind), spark=Spark(spark_type(kind)))
+
+
+def as_instant(value: Sql) -> Sql:
+    """Spark's functions take the clock of the run's time zone as their own kind of timestamp."""
+    return plain_cast(value, types.TIMESTAMP_TZ) if value.type == types.TIMESTAMP else value
+
+
 def identifier(name: str) -> Sql:
     return Sql('"' + name.replace('"', '""').replace("\0", "") + '"')
 
 
 def plain_cast(value: Sql, kind: Type) -> Sql:
     """DuckDB's own cast, for values that are known to fit."""
-    return expr(kind, "CAST({} AS {})", value, Sql(duckdb_type(kind)))
+    return expr(kind, "CAST({} AS {})", value, type_name(kind))
 
 
 def plain_try_cast(value: Sql, kind: Type) -> Sql:
-    return expr(kind, "TRY_CAST({} AS {})", value, Sql(duckdb_type(kind)))
+    found = expr(kind, "TRY_CAST({} AS {})", value, type_name(kind))
+    if kind.is_integer and value.type == types.STRING:  # DuckDB takes 4.0
+        return found.on_spark("TRY_CAST(TRY_CAST({} AS DECIMAL(38, 0)) AS {})", value, type_name(kind))
+    return found
 
 
 def null(kind: Type) -> Literal:
@@ -216,6 +258,8 @@ def source(storage: Storage) -> Sql:
     """A relation of the columns `c0`, `c1`, ... and `r`, the row's number from 0."""
     if isinstance(storage, Derived):
         return clause("({})", storage.query)
+    if isinstance(storage, InCluster):
+        return Source(storage.view, storage=storage)
     if not isinstance(storage, ParquetFile):
         return Source(f"memory_{id(storage)}", storage=storage)
     # DuckDB takes a path for a glob, and a folder named x=5 for a column.

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from workbench.core import types
+from workbench.core.storage import Numbers, numbers_of
 from workbench.core.table import Column
 from workbench.core.types import BOOLEAN, DOUBLE, STRING, TIMESTAMP, Type
 from workbench.engines import duck
 from workbench.sources.faithful import currency
-from workbench.sources.grid import Numbers, numbers_of
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, clause, expr, holds, listed, matches, plain_cast, plain_try_cast, when

@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from workbench.core.errors import UnverifiedError
 from workbench.core.jobs import checkpoint
-from workbench.core.storage import InMemory
+from workbench.core.storage import InMemory, numbers_of
 from workbench.core.table import Column, Note
 from workbench.core.types import STRING
 from workbench.core.verification import VERIFYING, Checking
 from workbench.core.words import counted
 from workbench.engines import duck, spool
-from workbench.sources.grid import numbers_of, text_column
+from workbench.sources.grid import text_column
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.readings import number_shape
 from workbench.sparksql.scan import Scan

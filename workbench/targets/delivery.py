@@ -16,24 +16,26 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.connections.buckets import Bucket
+from workbench.connections.clusters import SparkCluster
 from workbench.connections.connection import Connection
 from workbench.connections.databases import Database, Session
 from workbench.connections.registry import Place, local_path
 from workbench.connections.stores import Store, joined
 from workbench.core.atomic import ELSEWHERE, PARTIAL, Batch, left_claims, new_claim, writing
-from workbench.core.errors import PartlyWrittenError, UnverifiedError, WorkbenchError, WriteError
+from workbench.core.errors import AccessError, PartlyWrittenError, UnverifiedError, WorkbenchError, WriteError
 from workbench.core.jobs import checkpoint
 from workbench.core.storage import Derived, InMemory
 from workbench.core.table import Note
 from workbench.core.verification import UNSUPPORTED, Checking, Verification, verifying
 from workbench.core.words import listing
 from workbench.engines import duck
+from workbench.sources.cluster import catalog_address, uploaded
 from workbench.sources.connected import chunks
 from workbench.sources.faithful import faithful
 from workbench.sources.read import read, source_files
 from workbench.sources.table import Table
 from workbench.sparksql.tree import Source
-from workbench.targets import files, tables
+from workbench.targets import cluster, files, tables
 from workbench.targets.delimited import write_csv
 from workbench.targets.excel_cells import too_long
 
@@ -51,16 +53,40 @@ def md5(data: Iterable[bytes]) -> tuple[int, str]:
 
 def data_read(table: Table) -> int:
     """The bytes in which its rows are held."""
-    storage = table.storage
+    if (storage := table.storage).engine:
+        return 0
     if isinstance(storage, Derived):
         storage = next(node.storage for node in storage.query.walk() if isinstance(node, Source))
     return int(storage.data.nbytes if isinstance(storage, InMemory) else storage.path.stat().st_size)  # type: ignore[union-attr]
+
+
+def is_for_the_cluster(table: Table, target: Place) -> bool:
+    return bool(table.storage.engine and target.path.lower().endswith(".parquet") and local_path(target))
+
+
+def check_new(target: Place, mode: str) -> None:
+    """For rows that were filtered or masked for somebody's role, which must never take the place of real ones."""
+    if _is_taken(target, mode):
+        raise AccessError(
+            f"{Path(str(target)).name} is there already, and your role sees only a part of what would go into it. "
+            "Write under a new name, or ask an admin to run this."
+        )
+
+
+def _is_taken(target: Place, mode: str) -> bool:
+    if isinstance(store := target.connection, Bucket):
+        with store.doing(f"look at {target}"):
+            return bool(store.info(target.path))
+    return path.exists() if isinstance(store, Store) and (path := local_path(target)) else mode not in ("", "create")
 
 
 def address_of(target: Place, *, mode: str = "") -> str:
     """The same however the place is named. Given a `mode`, a table that it may not write is refused."""
     if isinstance(database := target.connection, Store):
         return database.address(target.path)
+    if isinstance(database, SparkCluster):
+        cluster.check_mode(database.cluster, target.path, mode)
+        return catalog_address(database.cluster, target.path)
     assert isinstance(database, Database)
     if not database.is_there:
         return str(target).lower()
@@ -87,6 +113,7 @@ class Delivery:
         self._claims, self._logs, self._stack = claims, logs, ExitStack()
         self._uploads: dict[str, tuple[Place, str]] = {}
         self._committed: list[str] = []
+        self._in_catalogs: list[cluster.CatalogWrite] = []
         self._staging_folders: dict[str, str] = {}
         self._sessions: dict[object, tuple[Database, Session, list[str]]] = {}
 
@@ -140,6 +167,9 @@ class Delivery:
         if suffix != ".csv":
             table, notes = faithful(table)
             facts.notes += [note.message for note in notes]
+        if isinstance(target.connection, SparkCluster) or is_for_the_cluster(table, target):
+            return self._in_cluster(facts, table, target, mode, checking)
+        table = table.here()
         if isinstance(target.connection, Database):
             return self._table(facts, table, target, mode, checking)
         if suffix == ".xlsx" and checking.tolerant:
@@ -147,6 +177,19 @@ class Delivery:
             table = table.subset(np.setdiff1d(np.arange(table.rows), list(long)))
         write = partial(files.write, table.pieces("Writing"), suffix=suffix, checking=checking, exact=exact)
         return self.rows_in_file(facts, target, write, checking)
+
+    def _in_cluster(self, facts: Verification, table: Table, target: Place, mode: str, checking: Checking) -> None:
+        with verifying(facts, checking):
+            if isinstance(there := target.connection, SparkCluster):
+                write = self._stack.enter_context(cluster.CatalogWrite(there.cluster, target.path, mode or "create"))
+                is_there = table.storage.engine is there.cluster
+                facts.checksum = write.stage(table if is_there else uploaded(there.cluster, table.here()), checking)
+                self._in_catalogs.append(write)
+            else:
+                with self.batch.staging(local_path(target) or Path(), is_folder=True) as staged:
+                    facts.checksum = cluster.write_parquet(table, staged, checking)
+                    facts.data_written = sum(file.stat().st_size for file in staged.glob("*.parquet"))
+            facts.written = table.rows
 
     def _table(self, facts: Verification, table: Table, target: Place, mode: str, checking: Checking) -> None:
         database = target.connection
@@ -209,10 +252,12 @@ class Delivery:
     def publish(self, *, final: bool = False) -> None:
         """`final` promises that nothing can fail afterwards."""
         checkpoint()
-        self.batch.publish(final=final and not (self._uploads or self._sessions))
-        is_alone = final and len(self._uploads) == 1 and not self._sessions
+        self.batch.publish(final=final and not (self._uploads or self._sessions or self._in_catalogs))
+        is_alone = final and len(self._uploads) == 1 and not (self._sessions or self._in_catalogs)
         for target, hidden in self._uploads.values():
             self._stack.enter_context(_replaced(target, hidden, with_way_back=not is_alone))
+        for write in self._in_catalogs:
+            self._committed += [write.name] * write.publish()
         for database, session, names in self._sessions.values():
             with database.doing(f"write {listing(names)}"):
                 session.commit()

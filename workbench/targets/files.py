@@ -1,5 +1,6 @@
 """Saves a table in the format that the file's name asks for."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,10 +19,18 @@ FORMATS = (".csv", ".parquet", ".xlsx")
 def check_target(path: Path, inputs: Iterable[Path] = (), formats: tuple[str, ...] = FORMATS) -> None:
     if path.suffix.lower() not in formats:
         raise WriteError(f"Cannot tell which format {path.name} is to be. End its name with {listing(formats, 'or')}.")
-    if path.is_dir():
+    if path.is_dir() and not _is_of_a_cluster(path):
         raise WriteError(f"{path} is a folder. Give the name of a file.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+    if path.exists() and any(
+        source.exists() and (path.samefile(source) or path.samefile(source.parent)) for source in inputs
+    ):
         raise WriteError(f"{path.name} is one of the inputs, and would be overwritten. Save under another name.")
+
+
+def _is_of_a_cluster(folder: Path) -> bool:
+    """Whether it holds just what Spark writes for one table."""
+    names = [file.name for file in folder.iterdir()]
+    return "_SUCCESS" in names and all(re.fullmatch(r"\.?(_SUCCESS|part-.*\.parquet)(\.crc)?", name) for name in names)
 
 
 def save(pieces: Iterable[Table], path: Path, *, exact: bool = False) -> list[Note]:

@@ -13,12 +13,11 @@ from workbench.connections.values import with_carrier
 from workbench.core import types
 from workbench.core.errors import UnverifiedError, WriteError, suggestion
 from workbench.core.jobs import checkpoint
-from workbench.core.storage import InMemory, arrow_numbers
+from workbench.core.storage import InMemory, Numbers, arrow_numbers
 from workbench.core.table import UNREADABLE, Column
 from workbench.core.verification import Checking, Skip, Verification
 from workbench.core.words import counted, listing
 from workbench.engines import duck
-from workbench.sources.grid import Numbers
 from workbench.sources.table import Table, typed_value
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import clause

@@ -10,7 +10,7 @@ from workbench.core.errors import RuleError
 from workbench.core.table import Note
 from workbench.core.words import counted, listing
 from workbench.rules.result import NO_RULES
-from workbench.rules.verdicts import numbers
+from workbench.sources.row_sets import numbers
 from workbench.ui import forms
 from workbench.ui.dialogs import Dialog, words
 from workbench.ui.profiling import Profiling

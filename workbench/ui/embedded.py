@@ -10,8 +10,8 @@ import param
 from workbench.core.clock import Clock
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
-from workbench.rules.verdicts import numbers
 from workbench.sources.read import read
+from workbench.sources.row_sets import numbers
 from workbench.ui import grid
 from workbench.ui.browsing import Browsing
 from workbench.ui.dialogs import Dialog

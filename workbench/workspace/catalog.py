@@ -27,10 +27,8 @@ from workbench.core.errors import (
     WorkspaceError,
     suggestion,
 )
-from workbench.core.readings import Reading
 from workbench.core.storage import InMemory, ParquetFile, stamp_of
-from workbench.core.table import Column, Note
-from workbench.core.types import Type
+from workbench.core.table import Column, Note, rebuilt
 from workbench.core.verification import VERIFYING, Checking
 from workbench.engines import duck, spool
 from workbench.sources.options import ReadOptions
@@ -184,10 +182,10 @@ class Catalog:
         path, origin = self.folder / entry.file, entry.origin
         return Table(
             entry.name,
-            tuple(map(_column, entry.columns)),
+            tuple(map(Column.restored, entry.columns)),
             ParquetFile(path, entry.width, stamp_of(path) or "gone"),
             entry.rows,
-            tuple(_rebuilt(Note, note) for note in entry.notes),
+            tuple(rebuilt(Note, note) for note in entry.notes),
             entry.version,
             Origin(
                 origin["source"],
@@ -299,17 +297,3 @@ def entry_for(name: str, table: Table, **more: Any) -> Entry:
         origin.place.name if origin.place else FILES,
     )
     return replace(entry, **more)
-
-
-def _column(spec: dict[str, Any]) -> Column:
-    reading = spec["reading"] and _rebuilt(Reading, spec["reading"])
-    return replace(_rebuilt(Column, spec), type=_type(spec["type"]), reading=reading)
-
-
-def _type(spec: dict[str, Any]) -> Type:
-    return replace(_rebuilt(Type, spec), items=tuple(map(_type, spec["items"])))
-
-
-def _rebuilt(kind: Callable[..., T], spec: dict[str, Any]) -> T:
-    """A frozen dataclass from its JSON, which has lists where it had tuples."""
-    return kind(**{key: tuple(value) if isinstance(value, list) else value for key, value in spec.items()})

@@ -11,7 +11,7 @@ from workbench.copies import copy as copier
 from workbench.core.errors import WriteError
 from workbench.core.verification import Checking, Verification
 from workbench.sources.options import ReadOptions
-from workbench.targets.delivery import Delivery
+from workbench.targets.delivery import Delivery, check_new
 from workbench.workspace.home import Workspace, connections_of, folder_of
 from workbench.workspace.store import CLAIMS, EDITOR, LOGS, OWNER, is_workspace
 
@@ -56,6 +56,8 @@ def copy(
     folder = folder_of(workspace)
     if isinstance(workspace, Workspace):
         workspace.catalog.store.needs(OWNER if log else EDITOR, "copy")
+    if home and "limited" in source.origin.found:
+        check_new(connections_of(workspace).place(target), mode)
     delivery = Delivery(folder / CLAIMS, folder / LOGS) if is_workspace(folder) else Delivery(None, Path.cwd())
     log_path = Path(log).expanduser() if log else None
     return copier.copy(source, target, connections_of(workspace), delivery, checking, options, mode, log_path)

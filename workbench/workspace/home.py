@@ -26,7 +26,7 @@ from workbench.rules.result import Result
 from workbench.rules.rule import Declared, Rule
 from workbench.rules.rule_csv import rule_sql
 from workbench.sources.options import ReadOptions
-from workbench.sources.read import read, read_cells, read_with
+from workbench.sources.read import read, read_cells, read_with, reader
 from workbench.sources.table import Table
 from workbench.workspace import changes, corrections, importing, profiles, views
 from workbench.workspace.catalog import Catalog, Entry
@@ -257,18 +257,19 @@ class Workspace:
         timezone: str = "",
         clock: Clock | None = None,
         record: bool = True,
+        engine: Any = None,
     ) -> Result:
         """Checks a table of the workspace, or anything that `wb.read` takes. Its rules can read the workspace's tables.
 
         Without `rules`, the table's own are used, and the run is recorded. Sources are read as they are now, unless
-        `stored`.
+        `stored`. A check on a Spark `engine` is not recorded.
         """
         opened = self.table if stored else self.current
         name = table.name if isinstance(table, Table) else table if self.has(table) else ""
         if rules is None and not self.has(name):
             raise RuleError(f"Give the rules to check with: {table} is not a table of the workspace, so it has none.")
         now = clock.now if clock else self.now()
-        if record and rules is None and isinstance(table, str) and not (tables and self.catalog.reach):
+        if record and not engine and rules is None and isinstance(table, str) and not (tables and self.catalog.reach):
             from workbench.workspace.monitoring import recording
 
             request = recording.Request(self.user, now, stored=stored, timezone=timezone, tables=tables or {})
@@ -280,6 +281,10 @@ class Workspace:
         given = self.rulebook.applying(name) if rules is None else load_rules(self.file(rules), table=name)
         if self.has(name) and given.declared == Declared():
             given = dataclasses.replace(given, declared=self.rulebook.read(name).declared)
+        if engine:
+            place, there = self.catalog.connections.place, reader(engine, [], self.catalog.connections)
+            table = there(opened(table) if self.has(table) else place(table), given.read)
+            tables = {key: data if self.has(data) else there(place(data)) for key, data in (tables or {}).items()}
         return self.evaluate(table, given, tables or {}, opened, Clock(timezone or given.timezone or "UTC", now), None)
 
     def evaluate(

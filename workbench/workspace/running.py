@@ -117,13 +117,15 @@ class _Home:
                 yield
 
 
-def _opened(given: Any, place: Place, config: str, parameters: Values) -> tuple[Workflow, Setting, _Home]:
+def _opened(
+    given: Any, place: Place, config: str, parameters: Values, engine: Any = None
+) -> tuple[Workflow, Setting, _Home]:
     home = _Home(place)
     is_name = isinstance(given, str) and not os.path.isfile(given) and not given.endswith((".yaml", ".yml"))  # noqa: PTH113
     if home.connections.reach and isinstance(given, str | os.PathLike):  # only the workspace's own, by name
         is_name, given = True, given if isinstance(given, str) else Path(given).stem
     workflow = home.workspace.workflows.read(given) if is_name and home.exists else load_workflow(given)
-    setting = setting_for(workflow, home, config, parameters or {})
+    setting = setting_for(workflow, home, config, parameters or {}, engine)
     return workflow, replace(setting, trusts=lambda code: home.exists and home.workspace.workflows.trusts(code)), home
 
 
@@ -134,10 +136,11 @@ def validate(
     *,
     workspace: Place = None,
     earlier: Iterable[Workflow] = (),
+    engine: Any = None,
 ) -> Validation:
     """Every problem of a workflow: a file, a mapping shaped like one, or the name of one in the workspace."""
     try:
-        opened, setting, _ = _opened(workflow, workspace, config, parameters)
+        opened, setting, _ = _opened(workflow, workspace, config, parameters, engine)
     except WorkbenchError as error:
         return Validation((Fault("", "error", str(error)),))
     return validation.validate(opened, setting, earlier)
@@ -151,9 +154,10 @@ def preview(
     *,
     workspace: Place = None,
     trust: bool = False,
+    engine: Any = None,
 ) -> Result:
     """The rows that one step or branch gives, with their violations. Nothing is written."""
-    opened, setting, home = _opened(workflow, workspace, config, parameters)
+    opened, setting, home = _opened(workflow, workspace, config, parameters, engine)
     if trust and home.exists:
         home.workspace.workflows.check_python(opened)
     return runner.preview(opened, replace(setting, trusts=lambda code: True) if trust else setting, step).result
@@ -180,9 +184,10 @@ def run(
     workspace: Place = None,
     trust: bool = False,
     damage_staged_copy: bool = False,
+    engine: Any = None,
 ) -> Run:
     """Runs a workflow. If the run fails it writes nothing, and raises `wb.RunError`. `trust` lets its Python run."""
-    opened, setting, home = _opened(workflow, workspace, config, parameters)
+    opened, setting, home = _opened(workflow, workspace, config, parameters, engine)
     if home.exists:
         home.workspace.catalog.store.needs(EDITOR, "run workflows")
         home.workspace.workflows.check_python(opened)

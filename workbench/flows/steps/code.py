@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +16,9 @@ from workbench.flows.step import Code, NamedSteps, Step, reading_of
 from workbench.flows.work import Work
 from workbench.rules.kinds.tables import ColumnTypes
 from workbench.rules.limits import name_of
+from workbench.sources.on_workers import table_from_a_worker
 from workbench.sources.read import read
+from workbench.sources.table import Table
 
 _TYPES = {"integer": "bigint", "number": "double", "text": "string", "any": "string"}
 
@@ -66,20 +69,8 @@ class Python(Step):
             return replace(predicted, unsure=work.name)
         if not work.setting.trusts(self.code):
             raise UntrustedError(work.name)
-        import pandas as pd
-
-        given = data.table.to_pandas()
-        for name in data.flags[1:]:  # pandas cannot compare lists
-            given[name] = given[name].map(tuple)
-        known: dict[str, Any] = {"df": given, "pd": pd, "parameters": dict(work.setting.parameters)}
-        try:
-            exec(compile(self.code, "<step>", "exec"), known)
-        except (Exception, SystemExit) as error:
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "<step>"]
-            raise FlowError(f"{type(error).__name__} on line {lines[-1]}: {error}") from None
-        if not isinstance(frame := known.get("df"), pd.DataFrame | pa.Table):
-            raise FlowError(f"It must leave a DataFrame in df, not a {type(frame).__name__}.")
-        table = read(frame)
+        apply = partial(_applied, self.code, dict(work.setting.parameters), data.flags[1:])
+        table = table_from_a_worker(data.table, apply) if data.table.storage.engine else apply(data.table)
         work.notes += [f"It did not add {name_of(name)}, as adds says." for name in self.adds if not table.find(name)]
         damage = tuple(note for note in data.table.notes if note.damage)
         made = Data(table.changed(notes=damage, origin=replace(table.origin, inputs=data.table.origin.sources)))
@@ -87,3 +78,20 @@ class Python(Step):
             c for c in data.table.columns if c.undecided and (now := table.find(c.name)) and now.type == STRING
         )
         return work.adopted(work.read_as(made, {c.name: reading_of(c) for c in undecided}).table, data)
+
+
+def _applied(code: str, parameters: dict[str, str], lists: list[str], table: Table) -> Table:
+    import pandas as pd
+
+    given = table.to_pandas()
+    for name in lists:  # pandas cannot compare lists
+        given[name] = given[name].map(tuple)
+    known: dict[str, Any] = {"df": given, "pd": pd, "parameters": parameters}
+    try:
+        exec(compile(code, "<step>", "exec"), known)
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "<step>"]
+        raise FlowError(f"{type(error).__name__} on line {lines[-1]}: {error}") from None
+    if not isinstance(frame := known.get("df"), pd.DataFrame | pa.Table):
+        raise FlowError(f"It must leave a DataFrame in df, not a {type(frame).__name__}.")
+    return read(frame)

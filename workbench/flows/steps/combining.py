@@ -142,6 +142,7 @@ class FuzzyJoin(_TwoInputs):
     """
 
     kind, title = "fuzzy_join", "Fuzzy join"
+    runs_on_spark = False
     example = "{other: products, column: sku, threshold: 85}"
     column = ColumnName(required=True, doc="Name the column to look up.")
     other_column = TheirColumn(label="Its column", doc="If left out, the one of the same name.")

@@ -61,6 +61,7 @@ class Match(Step):
     """
 
     kind, title, family, reshapes, works_on = "match", "Match and group", "Duplicates", True, ()
+    runs_on_spark = False
     example = "{exact: [customer_id], fuzzy: [sku, order_date], threshold: 90}"
     exact = ColumnNames(label="Exact fields", doc="They must be the same.")
     fuzzy = ColumnNames(label="Fuzzy fields", doc="They must be similar.")

@@ -18,6 +18,7 @@ from workbench.flows.data import Data
 from workbench.flows.step import Step
 from workbench.flows.work import Work
 from workbench.rules.check import run_rules
+from workbench.sources.cluster import CATALOG, CLUSTER_PATH, from_files, read_in
 from workbench.sources.connected import read_table
 from workbench.sources.options import ReadOptions
 from workbench.sources.propose import settle
@@ -65,7 +66,9 @@ class Source(Step):
             yield Problem("rule", "rule goes with a table.")
 
     def run(self, work: Work) -> Data:
-        if self.table:
+        if work.setting.engine and (table := self._in_cluster(work)):
+            work.read.append(table)
+        elif self.table:
             table = read_with(work.table(self.table), ReadOptions.of(self.read))
             table = self._failures(table, work) if self.rule else table
         else:
@@ -73,7 +76,17 @@ class Source(Step):
             table = _connected(place, settings, work) if isinstance(place, Place) else _file(str(place), settings, work)
             work.read.append(table)
         work.notes += [note.message for note in table.notes]
-        return Data(table)
+        return Data(work.placed(table))
+
+    def _in_cluster(self, work: Work) -> Table | None:
+        """A table that the workspace lacks is one of the cluster's catalog."""
+        cluster, options, text = work.setting.engine, ReadOptions.of(self.read), self.path.strip()
+        if self.table:
+            return None if work.home.has(self.table) or self.rule else read_in(cluster, CATALOG + self.table, options)
+        if CLUSTER_PATH.match(text) and not work.home.connections.reach:
+            return read_in(cluster, text, options)
+        found = isinstance(path := work.file(text), Path) and from_files(cluster, str(path))
+        return read_with(found, options) if found else None
 
     def _failures(self, table: Table, work: Work) -> Table:
         given = work.home.rules_for(self.table)
@@ -104,7 +117,7 @@ def _connected(place: Place, settings: str, work: Work) -> Table:
         )
     stamp = connection.stamp(place.path) or f"{connection.identity} {time.time() // PREVIEW_SECONDS}" * setting.stored
     table = (_whole if stamp else _whole.__wrapped__)(place, stamp, settings)
-    return table.pick([]) if setting.dry else table
+    return table.emptied() if setting.dry else table
 
 
 @lru_cache(maxsize=4)

@@ -12,7 +12,17 @@ from workbench.core.words import counted, listing
 from workbench.flows.addresses import LEVELS, Gazetteer, Place, squeezed
 from workbench.flows.countries import country_as, country_of
 from workbench.flows.data import Data
-from workbench.flows.lookups import Cells, answered, distinct, fetched, joined_on, text_of, with_results, without
+from workbench.flows.lookups import (
+    Cells,
+    answered,
+    distinct,
+    fetched,
+    joined_on,
+    looked_up,
+    text_of,
+    with_results,
+    without,
+)
 from workbench.flows.step import Step, own_name
 from workbench.flows.steps.missing import Fill
 from workbench.flows.work import Work
@@ -119,10 +129,10 @@ class IdentifyCountry(Step):
             return (country_as(code, self.form),) if code else None
 
         data, name = work.input, own_name(self.into or "country_code", work.input)
-        answers, lacking = answered(distinct(work, data, self.columns), answer)
-        work.notes += [f"The country of {counted(lacking, 'row')} is not known."] * bool(lacking)
         cell = f"coalesce(found.v0, {text_of(name, 'input')})" if data.table.find(name) else "found.v0"
-        return work.changed(joined_on(work, data, self.columns, answers, 1, {name: cell}), [name])
+        made, lacking = looked_up(work, data, self.columns, answer, {name: cell})
+        work.notes += [f"The country of {counted(lacking, 'row')} is not known."] * bool(lacking)
+        return work.changed(made, [name])
 
 
 class VerifyAddress(_Referring):
@@ -134,6 +144,7 @@ class VerifyAddress(_Referring):
     """
 
     kind, title = "verify_address", "Verify and geocode address"
+    runs_on_spark = False
     example = "{reference: samples.street_addresses, street: sku, city: channel}"
     street = ColumnName(doc="The street, with or without the house number.")
     number = ColumnName(label="House number", doc="If it has a column of its own.")

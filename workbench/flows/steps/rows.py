@@ -1,7 +1,7 @@
 """Steps that choose rows, route them and put them in order."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -12,14 +12,20 @@ import numpy as np
 from pyroaring import FrozenBitMap
 
 from workbench.core.kinds import Choice, ColumnNames, Count, Nested, Problem, SparkSql, Switch, Text, Texts, as_text
+from workbench.core.types import BIGINT
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data
 from workbench.flows.step import Expressions, Step
 from workbench.flows.work import Work
 from workbench.rules.limits import name_of
-from workbench.rules.verdicts import bitmap
+from workbench.sources.row_sets import InClusterRows, bitmap, every_row
+from workbench.sources.table import Table
 from workbench.sparksql.parse import quote_text
 from workbench.sparksql.rewrite import bracketed
+from workbench.sparksql.scan import Scan
+from workbench.sparksql.tree import Spark, literal
+
+_SHUFFLED_HERE = 1_000_000
 
 
 def _share(value: Any) -> Fraction:
@@ -46,8 +52,17 @@ class RuleIds(Texts):
         return re.findall(r"[^\s,;]+", " ".join(super().convert(value)))
 
 
-def _shuffled(rows: int, seed: int) -> np.ndarray[Any, Any]:
-    return np.random.RandomState(seed % 2**32).permutation(rows)  # the one generator that NumPy will never change
+def _drawn(table: Table, seed: int, spans: Iterable[tuple[int, int]]) -> list[FrozenBitMap]:
+    """The rows that lie in each span once all are shuffled."""
+    chance, total = np.random.RandomState(seed % 2**32), table.rows  # the one generator that NumPy will never change
+    if not (table.storage.engine and total > _SHUFFLED_HERE):
+        order = chance.permutation(total)
+        return [bitmap(order[start:stop]) for start, stop in spans]
+    # Sorted by a hash, a cluster's rows need not come back to be shuffled.
+    scan = Scan(table)
+    place = Spark("row_number() OVER (ORDER BY xxhash64(t.r, {}), t.r)", (literal(seed % 2**32),), BIGINT)
+    tests = (f"{{0}} > {start} AND {{0}} <= {stop}" for start, stop in spans)
+    return [rows.as_bitmap for rows in InClusterRows.by(scan, place, tests)]
 
 
 class Filter(Step):
@@ -92,7 +107,7 @@ class Sample(Step):
         total = work.input.table.rows
         size = round(_share(self.share) * total) if self.share else self.count
         work.sql = f"-- {self.share or counted(self.count, 'row')} of input, drawn with the seed {self.seed}"
-        return work.input.rows(bitmap(_shuffled(total, self.seed)[:size]))
+        return work.input.rows(_drawn(work.input.table, self.seed, [(0, size)])[0])
 
 
 class Split(Step):
@@ -136,15 +151,15 @@ class Split(Step):
     def run(self, work: Work) -> Mapping[str, Data]:
         total, found = work.input.table.rows, {}
         if self.ratios:
-            parts, order = list(map(_share, self.ratios.values())), _shuffled(total, self.seed)
+            parts = list(map(_share, self.ratios.values()))
             cuts = pairwise(round(total * upto / sum(parts)) for upto in accumulate(parts, initial=Fraction(0)))
-            found = {name: bitmap(order[start:stop]) for name, (start, stop) in zip(self.ratios, cuts, strict=True)}
+            found = dict(zip(self.ratios, _drawn(work.input.table, self.seed, cuts), strict=True))
             work.sql = f"-- input in the ratios {' : '.join(self.ratios.values())}, drawn with the seed {self.seed}"
         else:
-            rest = FrozenBitMap(range(total))
+            rest = every_row(work.input.table)
             for name, condition in self.branches.items():
                 rows = work.matching(condition)
-                found[name], rest = rows & rest if self.match == "first" else rows, rest - rows
+                found[name], rest = rest & rows if self.match == "first" else rows, rest - rows
             found[self.otherwise] = rest
             each = (f"-- {name}\nSELECT * FROM input WHERE {sql}" for name, sql in self.branches.items())
             earlier = "\n-- Each is without the rows of those above it." * (

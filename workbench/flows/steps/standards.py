@@ -13,7 +13,7 @@ from workbench.core.kinds import Choice, ColumnName, ColumnNames, Count, Nested,
 from workbench.core.words import counted
 from workbench.flows.countries import country_of
 from workbench.flows.data import Data
-from workbench.flows.lookups import Cells, answered, distinct, joined_on, text_of, with_values, without
+from workbench.flows.lookups import Cells, joined_on, looked_up, text_of, with_values, without
 from workbench.flows.step import Step, own_name, read_like, reading_of
 from workbench.flows.steps.columns import ChangeType
 from workbench.flows.work import Work
@@ -57,11 +57,8 @@ def _as_type(work: Work, data: Data, names: list[str], **settings: Any) -> Data:
 
 def _rewritten(work: Work, data: Data, name: str, answer: Callable[..., Cells | None], *more: str) -> tuple[Data, int]:
     """With each text of a column as `answer` gives it, and how many got no answer."""
-    asked = {cells: rows for cells, rows in distinct(work, data, [name, *more]).items() if cells[0] is not None}
-    answers, lacking = answered(asked, answer)
-    return joined_on(
-        work, data, [name, *more], answers, 1, {name: f"coalesce(found.v0, {text_of(name, 'input')})"}
-    ), lacking
+    results = {name: f"coalesce(found.v0, {text_of(name, 'input')})"}
+    return looked_up(work, data, [name, *more], lambda *cells: (None,) if cells[0] is None else answer(*cells), results)
 
 
 class Dates(_Standard):

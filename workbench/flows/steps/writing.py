@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from workbench.connections.clusters import SparkCluster
 from workbench.connections.databases import MODES, Database
 from workbench.connections.registry import Place
 from workbench.core.errors import FlowError
@@ -40,7 +41,7 @@ class _Saving(Step):
         """Or a database's table."""
         if isinstance(place := work.file(text, work.setting.target), str):
             raise FlowError(f"Cannot write to {text}. Give the path of a file, or a place in a connection.")
-        if isinstance(place, Path) or not isinstance(place.connection, Database):
+        if isinstance(place, Path) or not isinstance(place.connection, Database | SparkCluster):
             check_target(place if isinstance(place, Path) else Path("/", place.name, place.path))
         return place
 
@@ -98,7 +99,7 @@ class Write(_Saving):
     def run(self, work: Work) -> Data:
         data, target = self.routed(work), self.file(work, self.path)
         if self.mode in ("append", "refill") and not (
-            isinstance(target, Place) and isinstance(target.connection, Database)
+            isinstance(target, Place) and isinstance(target.connection, Database | SparkCluster)
         ):
             raise FlowError(f"The mode {self.mode} is for a database's table. A file is always written whole.")
         work.outputs.insert(0, self.output(target, data, exact=self.exact, flags=self.flags))

@@ -96,6 +96,10 @@ class Starting:
         seconds: WaitSeconds = 120,
         business_key: Annotated[str, Query(alias="jobBusinessKey", max_length=200)] = "",
     ) -> None:
+        if business_key.isdecimal() or "/" in business_key:  # it would be taken for another job's number
+            raise WorkbenchError(
+                f"A jobBusinessKey has no / and is not just digits. Use build-{business_key.replace('/', '-')}."
+            )
         self._request, self.home, self._seconds, self._key = request, home, seconds * wait, business_key
 
     async def __call__(self, kind: str, about: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:

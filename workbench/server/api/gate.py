@@ -68,7 +68,8 @@ class Gate(RequestHandler):
             except AccessError:
                 home = None
             if home is None:
-                return self._refuse(401, "Send a valid API key, as Authorization: Bearer KEY.")
+                other_way = " Or open the app first, in this browser." * is_documentation
+                return self._refuse(401, f"Send a valid API key, as Authorization: Bearer KEY.{other_way}")
         if self._size > MOST_BYTES:
             return self._refuse(413, f"A request's body has at most {MOST_BYTES:,} bytes.")
         try:

@@ -65,6 +65,7 @@ def _checks_result(checks: Checks) -> dict[str, Any]:
     problems += [
         f"{o.name}: {o.message}" for run in checks.runs if run.result for o in run.result.outcomes if not o.ran
     ]
+    problems += [note.message for run in checks.runs if run.result for note in run.result.notes if note.damage]
     return counts | {
         "highest_severity": checks.highest_severity,
         "executed_checks": sum(sum(run.counts) for run in checks.runs),

@@ -86,6 +86,8 @@ def failing_rows(
     limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
 ) -> Any:
     """A page of a recent run's failing rows, each with every reason."""
+    if rule and run is None:
+        _rule(home, entry.name, rule)
     runs = (
         r
         for r in home.monitoring.runs(entry.name)

@@ -7,15 +7,17 @@ from decimal import Decimal
 from workbench.core.errors import SqlError
 from workbench.core.types import BIGINT, BOOLEAN, DOUBLE, DURATION, INT, MONTHS, NULL, STRING, array_of, decimal
 from workbench.sparksql.arithmetic import as_number, quotient
-from workbench.sparksql.casts import interval_size
+from workbench.sparksql.casts import interval_size, narrowed
 from workbench.sparksql.compare import sortable
 from workbench.sparksql.dispatch import translate
 from workbench.sparksql.functions.registry import AGGREGATES, RANKINGS, Aggregate, Aggregation
 from workbench.sparksql.queries import sort_key
-from workbench.sparksql.relations import order_by
+from workbench.sparksql.relations import in_order, order_by
 from workbench.sparksql.scope import SortKey
 from workbench.sparksql.tree import (
     Literal,
+    Refusal,
+    Spark,
     Sql,
     all_of,
     expr,
@@ -24,6 +26,7 @@ from workbench.sparksql.tree import (
     is_null,
     listed,
     literal,
+    not_null,
     plain_cast,
     plain_try_cast,
     when,
@@ -41,7 +44,7 @@ def aggregate(names: str, signature: str) -> Callable[[Callable[..., Sql]], Call
 
     def register(build: Callable[..., Sql]) -> Callable[..., Sql]:
         def apply(call: Aggregation) -> Value:
-            result = build(call, *call.arguments(signature))
+            result = _with_sparks(call, build(call, *(given := call.arguments(signature))), given)
             if (junk := junk_of(call.used)) is None:
                 return Value(result)
             skipped = replace(call, distinct=False).of(STRING, "min", junk)
@@ -52,6 +55,25 @@ def aggregate(names: str, signature: str) -> Callable[[Callable[..., Sql]], Call
         return build
 
     return register
+
+
+def _with_sparks(call: Aggregation, found: Sql, given: list[Sql]) -> Sql:
+    """Spark's own aggregate of that name, unless it would wrap around or depend on the order of the rows."""
+    within = [sort_key(ordered, translate(ordered.this, call.scope)) for ordered in call.within]
+    if call.name == "sum" and given[0].type.is_integer:
+        return narrowed(found, call.by_spark(found, "sum", [plain_cast(given[0], decimal(19, 0))]), BIGINT)
+    if call.name in ("collect_list", "array_agg") and not call.distinct:
+        placed = when(
+            not_null(given[0]), Spark("named_struct('at', {}, 'cell', {})", (in_order(call.row_order), given[0]))
+        )
+        return found.on_spark("sort_array({}).cell", call.by_spark(found, "collect_list", [placed]))
+    if call.name in ("collect_list", "array_agg", "collect_set"):
+        return found.on_spark("sort_array({})", replace(call, distinct=False).by_spark(found, "collect_set", given))
+    if call.name in ("listagg", "string_agg"):
+        within = (within or [SortKey(given[0])]) if call.distinct else within + call.row_order
+    if call.name == "count_if":
+        return found
+    return call.by_spark(found, call.name, [call.given[id(node)] for node in call.nodes], within)
 
 
 def _of_cells(names: str, table: dict[str, Aggregate] = AGGREGATES) -> Callable[[Aggregate], None]:
@@ -263,7 +285,26 @@ def _picked(call: Aggregation, value: Value, function: str, *extra: Sql) -> Valu
         boxed = when(call.only, expr(part.type, "struct_pack(cell := {})", part))
         return expr(part.type, f"({function}({{}} {{}} IGNORE NULLS) {{}}).cell", listed([boxed, *extra]), order, over)
 
-    return value.through(pick)
+    return value.through(lambda part: _picked_by_spark(call, pick(part), part, function, extra))
+
+
+def _picked_by_spark(call: Aggregation, found: Sql, part: Sql, function: str, extra: tuple[Sql, ...]) -> Sql:
+    """Spark has no order within a frame, so the row is picked from all of its partition, if the frame reaches it."""
+    window, ties = call.window, call.scope.order
+    assert window is not None
+    boxed = when(call.only or literal(True), Spark("named_struct('cell', {})", (part,)))
+    template = f"({function}({{}}) IGNORE NULLS {{}}).cell"
+    if window.by_rows or function in ("lag", "lead"):
+        return found.on_spark(template, listed([boxed, *extra]), window.over(ties))
+    if window.frame.template or (window.order and function == "last_value"):
+        return found.on_spark(
+            "{}", Refusal(f"On Spark, give {call.name} a frame of ROWS, as in ROWS UNBOUNDED PRECEDING.")
+        )
+    whole = replace(window, frame=Sql("ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING")).over(ties)
+    reached = boxed, window.over(()), extra[0] if extra else 1
+    return found.on_spark(
+        f"CASE WHEN count({{}}) {{}} >= {{}} THEN {template} END", *reached, listed([boxed, *extra]), whole
+    )
 
 
 @_of_cells("lag lead nth_value", RANKINGS)

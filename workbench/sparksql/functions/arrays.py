@@ -68,7 +68,8 @@ def _struct(call: Call) -> Value:
     names = distinct_names(names)  # DuckDB allows no name twice
     members = (clause("{} := {}", identifier(name), value.sql) for name, value in zip(names, values, strict=True))
     kind = Type("struct", items=tuple(value.type for value in values), fields=tuple(names))
-    return derived(expr(kind, "struct_pack({})", listed(members)), *values)
+    pairs = (clause("{}, {}", name, value.sql) for name, value in zip(names, values, strict=True))
+    return derived(expr(kind, "struct_pack({})", listed(members)).on_spark("named_struct({})", listed(pairs)), *values)
 
 
 @function("size cardinality", "any")

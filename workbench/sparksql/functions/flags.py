@@ -5,7 +5,7 @@ from workbench.core.table import REASONS, RULE_IDS
 from workbench.core.types import STRING, Type, array_of
 from workbench.sparksql.functions.registry import Call, special
 from workbench.sparksql.tree import Sql, expr, holds
-from workbench.sparksql.values import Value
+from workbench.sparksql.values import Value, derived
 
 _TEXTS = array_of(STRING)
 
@@ -28,9 +28,8 @@ def _is_error(call: Call) -> Value:
 @special("haserror")
 def _has_error(call: Call) -> Value:
     (wanted,) = call.arguments("string")
-    return call.result(
-        holds("list_contains(list_transform({}, lambda one: lower(one)), lower({}))", _listed(call, RULE_IDS), wanted)
-    )
+    template = "list_contains(list_transform({}, lambda one: lower(one)), lower({}))"
+    return derived(holds(template, _listed(call, RULE_IDS), wanted), *call.used)
 
 
 @special("asserterrormessages")
@@ -39,4 +38,7 @@ def _messages(call: Call) -> Value:
     own = "list_filter({1}, lambda reason: starts_with(reason, one || ': '))"
     own = f"list_transform({own}, lambda reason: reason[length(one) + 3:])"
     template = f"map({{0}}, list_transform({{0}}, lambda one: list_aggr({own}, 'string_agg', '; ')))"
-    return Value(expr(Type("map", items=(STRING, STRING)), template, _listed(call, RULE_IDS), _listed(call, REASONS)))
+    lists = _listed(call, RULE_IDS), _listed(call, REASONS)
+    own = "transform(filter({1}, reason -> startswith(reason, one || ': ')), reason -> substr(reason, length(one) + 3))"
+    theirs = f"map_from_arrays({{0}}, transform({{0}}, one -> nullif(array_join({own}, '; '), '')))"
+    return Value(expr(Type("map", items=(STRING, STRING)), template, *lists).on_spark(theirs, *lists))

@@ -4,6 +4,7 @@ A signature reads `string int? -> string`. `?` marks an optional argument and `.
 `bool!` and `pattern!` must be written out in the SQL, and reach the function as Python values.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,9 +18,22 @@ from workbench.sparksql.arithmetic import as_number
 from workbench.sparksql.compare import condition
 from workbench.sparksql.dispatch import translate
 from workbench.sparksql.parse import located, span, with_pattern_backslashes
-from workbench.sparksql.relations import order_by
+from workbench.sparksql.relations import in_order, order_by
 from workbench.sparksql.scope import Scope, SortKey
-from workbench.sparksql.tree import Literal, Sql, all_of, clause, expr, listed, not_null, plain_cast, when
+from workbench.sparksql.tree import (
+    Literal,
+    Spark,
+    Sql,
+    all_of,
+    as_instant,
+    clause,
+    expr,
+    listed,
+    literal,
+    not_null,
+    plain_cast,
+    when,
+)
 from workbench.sparksql.values import Value, derived
 
 _TYPES = {
@@ -42,6 +56,8 @@ class Call:
     scope: Scope
     used: list[Value] = field(default_factory=list, kw_only=True)
     """The arguments whose values, rather than text, it has taken."""
+    given: dict[int, Sql] = field(default_factory=dict, kw_only=True)
+    """Each argument as it was last taken, by the identity of its node. Spark's own function gets these."""
 
     def expect(self, least: int, most: int | None) -> None:
         if len(self.nodes) < least or (most is not None and len(self.nodes) > most):
@@ -50,7 +66,9 @@ class Call:
 
     def values(self, least: int, most: int | None = None) -> list[Value]:
         self.expect(least, most)
-        return [translate(node, self.scope) for node in self.nodes]
+        found = [translate(node, self.scope) for node in self.nodes]
+        self.given.update({id(node): value.sql for node, value in zip(self.nodes, found, strict=True)})
+        return found
 
     def arguments(self, signature: str) -> list[Any]:
         kinds = signature.split()
@@ -62,8 +80,11 @@ class Call:
         value = translate(node, self.scope)
         try:
             if kind in _WRITTEN:
+                self.given[id(node)] = value.sql
                 return self._written(node, value, kind)
             self.used.append(value := _converted(value, kind))
+            is_wide = kind == "int" and not isinstance(value.sql, Literal)
+            self.given[id(node)] = plain_cast(value.sql, types.INT) if is_wide else value.sql
             return value.sql
         except SqlError as error:
             raise located(SqlError(f"{self.name}: {error}"), self.scope.context.text, node) from None
@@ -94,10 +115,22 @@ class Call:
         before = len(self.scope.reads)
         body = translate(node.this, replace(self.scope, preferred=self.scope.preferred | variables))
         self.used += self.scope.reads[before:] if body.junk else []
+        heads = ", ".join(names[: len(node.expressions)])
+        self.given[id(node)] = Spark(f"({heads}) -> {{}}" if "," in heads else f"{heads} -> {{}}", (body.sql,))
         return ", ".join(names), body
 
+    def as_given(self) -> list[Sql]:
+        """One that was never taken is a unit, such as DAY."""
+        return [
+            as_instant(self.given[id(node)]) if id(node) in self.given else Spark(re.sub(r"\W", "", node.name))
+            for node in self.nodes
+        ]
+
     def result(self, sql: Sql) -> Value:
-        return derived(sql, *self.used)
+        name = "date_part" if self.name == "extract" else self.name
+        own = f"{name}({{}})"
+        own = f"CAST({own} AS TIMESTAMP_NTZ)" if sql.type == types.TIMESTAMP else own
+        return derived(sql.on_spark(own, listed(self.as_given())), *self.used)
 
 
 def _converted(value: Value, kind: str) -> Value:
@@ -153,7 +186,26 @@ class Aggregation(Call):
             pieces.append(clause("FILTER (WHERE {})", self.only))
         if self.window is not None:
             pieces.append(self.window.over(self.scope.order if self.window.by_rows else ()))
-        return listed(pieces, " ").as_type(kind)
+        given = [part if isinstance(part, Sql) else literal(part) for part in parts]
+        found = listed(pieces, " ").as_type(kind)
+        if function in ("first", "last") and order:
+            return self.by_spark(found, "min_by" if function == "first" else "max_by", [*given, in_order(order)])
+        return self.by_spark(found, function.replace("arg_min_null", "min_by").replace("arg_max_null", "max_by"), given)
+
+    def by_spark(self, found: Sql, function: str, parts: list[Sql], within: Sequence[SortKey] = ()) -> Sql:
+        """With one of Spark's aggregates, which over a window take neither FILTER nor DISTINCT."""
+        parts, over = parts or [literal(1)], Sql("")
+        only = clause("FILTER (WHERE {})", self.only) if self.only is not None else Sql("")
+        if self.window is not None:
+            over, only = self.window.over(self.scope.order if self.window.by_rows else ()), Sql("")
+            at = -1 if function.endswith("_by") else 0
+            parts[at] = parts[at] if self.only is None else when(self.only, parts[at])
+            if self.distinct and function == "count":
+                return found.on_spark("CAST(size(collect_set({}) {}) AS BIGINT)", parts[0], over)
+        group = clause("WITHIN GROUP ({})", order_by(within)) if within else Sql("")
+        return found.on_spark(
+            f"{function}({'DISTINCT ' * self.distinct}{{}}) {{}} {{}} {{}}", listed(parts), group, only, over
+        )
 
     @property
     def row_order(self) -> list[SortKey]:

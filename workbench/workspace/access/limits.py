@@ -27,8 +27,11 @@ class Limits:
     def on(self, entry: Entry, depth: int = 0) -> Policy | None:
         """None if it is closed: a workflow may have put a masked value in any column of its view."""
         own, view = self._policies.get(entry.name.lower()), entry.view
-        if own is not None or not (view and self):
+        if own is not None or not self:
             return own or OPEN
+        if not view:  # another import of a limited table's source has its limit
+            address = entry.origin.get("found", {}).get("address")
+            return self._on_input({"source": entry.source or None, "address": address}, depth)
         if view.get("made_as") == self.mark:
             return OPEN
         base, *others = (self._on_input(given, depth) for given in (view["base"], *view["others"].values()))

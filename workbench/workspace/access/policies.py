@@ -10,6 +10,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from pyroaring import FrozenBitMap
+
 from workbench.core import specs
 from workbench.core.clock import Clock
 from workbench.core.errors import AccessError, CancelledError, WorkbenchError, WorkspaceError
@@ -18,9 +20,10 @@ from workbench.core.storage import stamp_of
 from workbench.core.table import GivenTables, Note
 from workbench.core.words import listing
 from workbench.rules.limits import name_of
-from workbench.rules.verdicts import judge, numbers
+from workbench.rules.verdicts import judge
 from workbench.sources.grid import EXTRA
 from workbench.sources.query import run_query
+from workbench.sources.row_sets import numbers
 from workbench.sources.table import Origin, Table
 from workbench.workspace.store import EDITOR, VIEWER
 
@@ -72,9 +75,6 @@ class Policy:
     def applied(self, table: Table, salt: str) -> Table:
         """A table of its own, which holds nothing of what is left out. Its errors may quote cells."""
         masks = {table.column(name).name: mask for name, mask in self.masks}
-        masks |= (
-            {EXTRA: "hide"} if masks and table.find(EXTRA) else {}
-        )  # a row that has slipped may have any cell there
 
         def cell(name: str) -> str:
             own = name_of(name)
@@ -84,14 +84,21 @@ class Policy:
                 f"if({own} IS NULL, NULL, {MASKS[masks[name]][1].format(f'cast({own} AS string)', salt=salt)}) AS {own}"
             )
 
-        seen = table.subset(numbers(self.visible(table))) if self.rows else table
+        # In a row with too few or too many cells, any of them may have slipped into any column.
+        slipped = FrozenBitMap(row - 1 for note in table.notes if note.damage for row in note.rows)
+        wanted = self.visible(table) if self.rows else FrozenBitMap(range(table.rows))
+        if table.find(EXTRA):
+            slipped |= Policy(f"{EXTRA} IS NOT NULL").visible(table)
+        seen = table.subset(numbers(wanted - slipped)) if self.rows or slipped else table
         seen = run_query(f"SELECT {', '.join(map(cell, table.names))} FROM t", GivenTables({"t": seen}), Clock())
         about = [*["Your role sees only some of its rows."] * (self.rows not in ("", "TRUE"))]
         about += [
             f"For your role, and in its rules' results, {listing(list(masks))} {'are' if len(masks) > 1 else 'is'} "
             "masked."
         ] * bool(masks)
-        damage = [Note("damage", "Its source has damaged rows.", damage=True)] * any(n.damage for n in table.notes)
+        damage = [Note("damage", "Its source has damaged rows, which your role does not see.", damage=True)] * any(
+            n.damage for n in table.notes
+        )
         notes = (
             *[Note("limited", " ".join(about))] * bool(about),
             *damage,

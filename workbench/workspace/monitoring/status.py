@@ -99,6 +99,9 @@ def table_status(store: Store, key: str, entry: Entry, rules: Mapping[str, Watch
     if BROKEN in rules or has_failed(runs[0] if runs else None):  # what was last found may no longer hold
         for part in ("current_severity", "highest_historical_severity"):
             found[part] = worst([str(found.get(part, "valid")), "error"])
+    is_damaged = runs and runs[0].highest_severity == "warning" and not runs[0].counts[STATUSES.index("warning")]
+    for part in ("current_severity", "highest_historical_severity") if is_damaged else ():
+        found[part] = found.get(part) and worst([str(found[part]), "warning"])
     return _present(found)
 
 

@@ -1,0 +1,175 @@
+"""The Spark engine on a real Spark Connect server: its sources, pages, profiles, writes and failures."""
+
+import os
+import socket
+import threading
+import time
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from flowing import flow, said, saved
+from helpers import EXAMPLES, rule, typed
+
+import workbench as wb
+from workbench.core.errors import CancelledError
+from workbench.core.jobs import Job
+from workbench.engines import spark as engine
+from workbench.rules.browse import Browser, Selection, ValueFilter
+
+ORDERS, RULES, OTHERS = EXAMPLES / "orders.csv", EXAMPLES / "orders.rules.yaml", {"customers": EXAMPLES / "customers.csv"}
+SOURCE = {"name": "orders", "kind": "source", "path": str(ORDERS)}
+CHECKED = "{name: checked, kind: assert, rules: [{id: positive, expression: quantity > 0, message: '{quantity}'}]}"
+
+
+@pytest.fixture
+def spark(servers):
+    return servers.spark
+
+
+@pytest.fixture
+def session(spark):
+    """A user's own."""
+    from pyspark.sql.connect.session import SparkSession
+
+    with closing((own := SparkSession(spark)).client):
+        yield own
+
+
+def counts(result):
+    return result.summary()[["id", "status", "passed", "failed", "blank", "filtered"]].to_numpy().tolist()
+
+
+def test_a_parquet_path_is_read_there_and_its_rules_take_one_pass(spark, cli, monkeypatch):
+    wb.copy(ORDERS, "orders.parquet")
+    expected, queries, fetch = wb.check("orders.parquet", RULES, OTHERS), [], engine.Cluster.fetch
+    table = wb.read("orders.parquet", engine=spark)
+    monkeypatch.setattr(engine.Cluster, "fetch", lambda *given: queries.append(found := fetch(*given)) or found)
+    result = wb.check(table, RULES, OTHERS)
+    assert (counts(result), result.failed_rows) == (counts(expected), 4)
+    assert [found.num_rows for found in queries] == [1]
+    assert result.rows(rule="R1").equals(expected.rows(rule="R1")) and result.cells().equals(expected.cells())
+    done = cli("check", "orders.parquet", "--rules", RULES, "--table", f"customers={OTHERS['customers']}", "--engine", spark, "--out", "out.parquet")
+    expected.save("here.parquet")
+    tables = wb.read("out.parquet", engine=spark), wb.read("out.parquet"), wb.read("here.parquet")
+    there, here, wanted = (sorted(zip(*typed(table).values(), strict=True), key=str) for table in tables)
+    assert done.code == 2 and there == here == wanted
+
+
+def test_pages(spark):
+    there, here = wb.check(ORDERS, RULES, OTHERS, engine=spark), wb.check(ORDERS, RULES, OTHERS)
+    for chosen in (
+        Selection(rule_ids=("R1", "R3"), sort="quantity", descending=True),
+        Selection(violations="any", sort="DQ_Violations", descending=True),
+        Selection(violations="none", values=(ValueFilter("status", "contains", "SHIP"),)),
+    ):
+        assert Browser(there, chosen).page(1, 2) == Browser(here, chosen).page(1, 2)
+
+
+def test_a_users_session_and_frame_are_left_as_they_were(session):
+    frame = session.sql("SELECT id, timestamp_seconds(id * 3600) AS at, 'x' || id AS code FROM range(10)")
+    before = session.conf.getAll, session.catalog.listTables(), session.catalog.listTables("global_temp")
+    rules = [rule("hour(at) < 3"), rule("cast(code AS int) IS NULL"), rule("id / 0 IS NULL"), rule("'2.5' > id")]
+    assert [found[3] for found in counts(wb.check(frame, rules))] == [7, 0, 0, 7]
+    assert counts(wb.check(frame, rules[:1], engine=session, timezone="Europe/Berlin"))[0][3] == 8
+    assert (session.conf.getAll, session.catalog.listTables(), session.catalog.listTables("global_temp")) == before
+    assert session.conf.get("spark.sql.ansi.enabled") == "true"
+
+
+def test_what_duckdb_refuses_runs_and_a_broken_rule_breaks_only_itself(spark):
+    table = pa.table({"code": ["aa", "ab", "${env:HOME}'\\"], "n": [1, 2, 2**62], "at": [datetime(2026, 1, 1, tzinfo=UTC)] * 3})
+    wanted = {
+        r"code RLIKE '(a)\\1'": 2,
+        "xxhash64(code) <> 0 AND conv(n, 10, 2) LIKE '1%'": 0,
+        r"code <> '${env:HOME}\'\\'": 1,
+        "n * 4 > 0": "grew too large",
+        "reflect('java.lang.System', 'getenv', 'HOME') = ''": "no function reflect",
+        r"code RLIKE '\d'": "backslash",
+    }
+    for outcome, expected in zip(wb.check(table, list(map(rule, wanted)), engine=spark).outcomes, wanted.values(), strict=True):
+        assert expected in outcome.message if isinstance(expected, str) else (outcome.ran, outcome.failed) == (True, expected), outcome
+
+
+def test_a_profile(spark):
+    table = pa.table({"n": [1, 2, 2, None], "x": [0.5, None, -1.0, None], "mail": ["a@b.org", "N/A", " c@d.org", "a@b.org"]})
+    for data in (table, ORDERS):
+        assert wb.profile(data, engine=spark).to_dict() == wb.profile(data).to_dict()
+
+
+def test_a_workflow_runs_there_and_its_writes_are_verified(spark, session, cli, home):
+    home.connections.add("cluster", "spark", url=spark)
+    python = "{name: it, kind: python, code: \"import os; df['pid'] = os.getpid()\"}"
+    write = "{name: w, kind: write, path: 'catalog://default.clean', mode: replace, leave_out_failing: true, failing_to: bad.parquet}"
+    steps = flow(SOURCE, CHECKED, python, write, "{name: v, kind: save_mv, view: marts.clean}", configurations={"big": {"engine": "cluster"}})
+    run = wb.run(steps, "big", workspace=home, trust=True)
+    assert [facts["dataConsistencyVerification"]["VerificationResult"] for facts in run.verifications] == ["Verified"] * 3
+    assert sorted(row.order_id for row in session.table("clean").collect()) == [1001, 1003, 1005, 1006]
+    assert sorted(typed(wb.read("bad.parquet"))["quantity"]) == ["-2", "several"]
+    assert len(home.table("marts.clean")) == 4 and session.table("clean").first().pid != os.getpid()
+    assert home.connections["cluster"].tables("default") == {"clean": "default.clean"}
+    assert wb.check("default.clean", [rule("quantity > 1")], engine=spark).failed_rows == 1
+
+    for target in ("catalog://default.clean", "bad.parquet"):
+        again = saved(flow(SOURCE, {"name": "w", "kind": "write", "path": target, "mode": "replace"}))
+        assert cli("run", again, "--engine", spark, "--damage-staged-copy").code == 4
+        assert (session.table("clean").count(), wb.read("bad.parquet").rows) == (4, 2)
+    assert cli("run", again, "--engine", spark).code == 0 and wb.read("bad.parquet").rows == 6
+    assert [table.name for table in session.catalog.listTables()] == ["clean"] and not list(Path().glob(".*.partial"))
+    assert "Match and group cannot run on Spark" in said(flow(SOURCE, "{kind: match, exact: [status]}"), engine=spark)
+
+
+def slow_rule():
+    return [{"kind": "query", "category": "Validity", "query": "SELECT a.n FROM this a, this b, this c WHERE md5(concat(a.n, b.n, c.n)) = ''"}]
+
+
+def test_cancel(spark):
+    table, job = wb.read(pa.table({"n": range(3_000)}), engine=spark), Job()
+    threading.Timer(2, job.cancel).start()
+    with pytest.raises(CancelledError):
+        job.run(lambda: wb.check(table, slow_rule()))
+    assert wb.check(table, [rule("n > 0")]).failed_rows == 1
+
+
+def test_a_lost_connection_fails_the_run_and_publishes_nothing(spark, monkeypatch):
+    lines = []
+
+    def pump(one, other):
+        with suppress(OSError):
+            while data := one.recv(65_536):
+                other.sendall(data)
+
+    def relay():
+        with suppress(OSError):
+            while True:
+                lines.extend(pair := (door.accept()[0], socket.create_connection(("127.0.0.1", urlsplit(spark).port))))
+                for ends in (pair, pair[::-1]):
+                    threading.Thread(target=pump, args=ends, daemon=True).start()
+
+    def cut(*_):
+        for line in (door, *lines):
+            with suppress(OSError):
+                line.shutdown(socket.SHUT_RDWR)
+        time.sleep(0.1)
+
+    with socket.create_server(("127.0.0.1", 0)) as door:
+        threading.Thread(target=relay, daemon=True).start()
+        pq.write_table(pa.table({"old": [1]}), "out.parquet")
+        monkeypatch.setattr("workbench.targets.cluster.checkpoint", cut)  # between the write and its verification
+        steps = flow(SOURCE, "{kind: write, path: out.csv}", "{kind: write, path: out.parquet}")
+        with pytest.raises(wb.RunError, match=r"connection to sc://127.0.0.1:\d+ is lost"):
+            wb.run(steps, engine=f"sc://127.0.0.1:{door.getsockname()[1]}")
+    assert [path.name for path in Path().iterdir()] == ["out.parquet"] and wb.read("out.parquet").names == ["old"]
+
+
+def test_an_engine_that_is_not_one(home):
+    home.team.users.add("someone", "editor")
+    with pytest.raises(wb.WorkbenchError, match="admin has set up"):
+        home.as_user("someone").check("sales.orders", engine="sc://127.0.0.1:9")
+    with pytest.raises(wb.ConnectError, match="token_env"):
+        home.connections.add("cluster", "spark", url="sc://127.0.0.1:9/;token=secret")
+    with pytest.raises(wb.ConnectError, match="sc://host"):
+        wb.check(ORDERS, RULES, engine="spark://127.0.0.1:9")

@@ -1,0 +1,100 @@
+"""The cases of the rule kinds, the steps and Spark SQL itself give on a real Spark what they give on this machine."""
+
+import json
+from pathlib import Path
+
+import pytest
+import test_cleansing
+import test_kinds
+import test_steps
+from helpers import ROOT, typed
+from test_kinds import ROW_CASES, TABLE_CASES, given  # noqa: F401
+from test_spark_sql import SPARK, same
+
+import workbench as wb
+
+
+@pytest.fixture
+def spark(servers):
+    return servers.spark
+
+
+def facts(result):
+    """Everything that a result says, row for row."""
+    here = result.here()
+    said = result.to_dict() | {"checked_at": None}
+    return said.pop("rules"), typed(here.table), said, here.messages().to_numpy().tolist()
+
+
+@pytest.mark.parametrize("case", ROW_CASES + TABLE_CASES, ids=lambda case: case[0])
+def test_rule_kinds(given, spark, case):  # noqa: F811
+    data, rule, others = given(*case[:3])
+    assert facts(wb.check(data, [rule], others, engine=spark)) == facts(wb.check(data, [rule], others))
+
+
+def test_formats(spark):
+    cells = [cell for good, bad in test_kinds.GOOD_AND_BAD.values() for cell in (*good, *bad)]
+    Path("cells.json").write_text(json.dumps([{"x": cell} for cell in cells]))
+    rules = [{"kind": "format", "column": "x", "format": name} for name in test_kinds.GOOD_AND_BAD]
+    assert facts(wb.check("cells.json", rules, engine=spark)) == facts(wb.check("cells.json", rules))
+
+
+@pytest.mark.parametrize("name", ["orders", "customers", "products"])
+def test_the_samples(spark, name):
+    samples = ROOT / "sample_data"
+    asked = samples / f"{name}.csv", samples / f"{name}.rules.yaml", {"customers": samples / "customers.csv"}
+    assert facts(wb.check(*asked, engine=spark)) == facts(wb.check(*asked))
+
+
+def cases_of(*modules):
+    """Each case of each test that looks only at what steps give, with the test."""
+    for test in (test for module in modules for name, test in vars(module).items() if name.startswith("test_")):
+        marks = [mark.args for mark in getattr(test, "pytestmark", ()) if mark.name == "parametrize"]
+        if test.__code__.co_argcount == 0 or (len(marks) == 1 and test.__code__.co_argcount == len(marks[0][0]) > 1):
+            for number, case in enumerate(marks[0][1] if marks else [()]):
+                yield pytest.param(test, case, id=f"{test.__name__[5:]}-{number}")
+
+
+@pytest.mark.parametrize(("test", "case"), list(cases_of(test_steps, test_cleansing)))
+def test_steps_of_every_kind(spark, monkeypatch, test, case):
+    preview, seen = wb.preview, set()
+
+    def on_both(workflow, step, **options):
+        here = preview(workflow, step, **options)
+        if (key := json.dumps([workflow, step], default=str)) not in seen:
+            seen.add(key)
+            try:
+                assert facts(preview(workflow, step, engine=spark, **options)) == facts(here)
+            except wb.FlowError as error:
+                assert str(error).partition(" cannot run on Spark")[0].rpartition(": ")[2] in NOT_ON_SPARK, error
+        return here
+
+    monkeypatch.setattr(wb, "preview", on_both)
+    test(*case)
+
+
+NOT_ON_SPARK = ("Match and group", "Fuzzy join", "Verify and geocode address")
+
+
+def test_expressions_give_sparks_own_answers(spark):
+    """Through the typed tree, and under a cluster's other settings. Those that DuckDB refuses are among them."""
+    rows = wb.read(SPARK / "rows.parquet", engine=spark)
+    cases = [json.loads(line) for line in (SPARK / "cases.jsonl").read_text(encoding="utf-8").splitlines()]
+
+    def wrong(some):
+        """Many to a query, since each takes a while."""
+        try:
+            listed = ", ".join(f"{case['expr']} AS v{n}" for n, case in enumerate(some))
+            found = wb.sql(f"SELECT {listed} FROM t ORDER BY row_id", t=rows).to_arrow().columns
+        except wb.SqlError as error:
+            return wrong(some[::2]) | wrong(some[1::2]) if some[1:] else {some[0]["expr"]: f"Refused: {error}"}
+        pairs = (
+            (case, zip(ours.to_pylist(), case["expected"], strict=True)) for case, ours in zip(some, found, strict=True)
+        )
+        return {case["expr"]: odd[:2] for case, both in pairs if (odd := [pair for pair in both if not same(*pair)])}
+
+    found = {
+        text: what for start in range(0, len(cases), 20) for text, what in wrong(cases[start : start + 20]).items()
+    }
+    assert {text: what for text, what in found.items() if not isinstance(what, str)} == {}
+    assert len(found) <= 0.02 * len(cases), found
