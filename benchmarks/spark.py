@@ -19,7 +19,9 @@ def by_workbench(url, data):
 
     import workbench as wb
 
-    return failed(wb.check(data / "orders.parquet", list(map(spec, RULES)), {"customers": data / "customers.parquet"}, engine=url))
+    return failed(
+        wb.check(data / "orders.parquet", list(map(spec, RULES)), {"customers": data / "customers.parquet"}, engine=url)
+    )
 
 
 def by_pyspark(url, data):
@@ -34,7 +36,10 @@ def by_pyspark(url, data):
         if rule.kind == "unique":
             return f"count(*) OVER (PARTITION BY {', '.join(rule.columns)}) > 1"
         if rule.kind == "foreign_key":
-            return f"{rule.column} IS NOT NULL AND NOT EXISTS (SELECT 1 FROM customers c WHERE c.{rule.params['column']} = o.{rule.column})"
+            return (
+                f"{rule.column} IS NOT NULL AND NOT EXISTS (SELECT 1 FROM customers c WHERE c.{rule.params['column']} "
+                f"= o.{rule.column})"
+            )
         return f"NOT ({rule.spark_sql})"
 
     flags = ", ".join(f"{fails(rule)} AS {rule.id}" for rule in RULES)
@@ -62,12 +67,16 @@ def main():
         for turn in range(given.repeats + 1):
             for name, runs in found.items():
                 started = time.perf_counter()
-                counts, memory = json.loads(subprocess.check_output([sys.executable, __file__, given.data, "--client", name, url]))
+                counts, memory = json.loads(
+                    subprocess.check_output([sys.executable, __file__, given.data, "--client", name, url])
+                )
                 assert counts == reference, (name, counts)
                 runs.append((time.perf_counter() - started, memory))
                 print(f"{name}: {runs[-1][0]:.1f} s, {memory} MiB" + " (warming up)" * (not turn), flush=True)
     seconds = [median(run[0] for run in runs[1:]) for runs in found.values()]
-    return print(f"PySpark {seconds[0]:.1f} s, workbench {seconds[1]:.1f} s: {seconds[1] / seconds[0]:.2f} times as long")
+    return print(
+        f"PySpark {seconds[0]:.1f} s, workbench {seconds[1]:.1f} s: {seconds[1] / seconds[0]:.2f} times as long"
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import test_kinds
 import test_steps
 from helpers import ROOT, typed
 from test_kinds import ROW_CASES, TABLE_CASES, given  # noqa: F401
-from test_spark_sql import SPARK, same
+from test_spark_sql import SPARK, differences, same
 
 import workbench as wb
 
@@ -36,7 +36,9 @@ def test_formats(spark):
     cells = [cell for good, bad in test_kinds.GOOD_AND_BAD.values() for cell in (*good, *bad)]
     Path("cells.json").write_text(json.dumps([{"x": cell} for cell in cells]))
     rules = [{"kind": "format", "column": "x", "format": name} for name in test_kinds.GOOD_AND_BAD]
-    assert facts(wb.check("cells.json", rules, engine=spark)) == facts(wb.check("cells.json", rules))
+    there, here = (wb.check("cells.json", rules, engine=engine).here() for engine in (spark, None))
+    for ours, theirs in zip(there.outcomes, here.outcomes, strict=True):
+        assert (ours.message, [cells[row] for row in ours.failing ^ theirs.failing]) == ("", []), ours.rule.format
 
 
 @pytest.mark.parametrize("name", ["orders", "customers", "products"])
@@ -98,3 +100,16 @@ def test_expressions_give_sparks_own_answers(spark):
     }
     assert {text: what for text, what in found.items() if not isinstance(what, str)} == {}
     assert len(found) <= 0.02 * len(cases), found
+
+
+def test_queries_give_sparks_own_answers(spark):
+    rows, wrong, refused = wb.read(SPARK / "rows.parquet", engine=spark), {}, {}
+    for case in (
+        cases := list(map(json.loads, (SPARK / "queries.jsonl").read_text(encoding="utf-8").splitlines()[::3]))
+    ):
+        try:
+            wrong |= {case["query"]: found[:2]} if (found := differences(case, rows)) else {}
+        except wb.SqlError as error:
+            refused[case["query"]] = str(error)
+    assert wrong == {}
+    assert len(refused) <= 0.12 * len(cases), refused

@@ -29,7 +29,7 @@ MOST_MOVED_ROWS = 1_000_000
 """To or from the cluster."""
 MOST_ROWS = 2**32
 _SETTINGS = {
-    "ansi.enabled": "false", "caseSensitive": "false", "timestampType": "TIMESTAMP_LTZ",
+    "ansi.enabled": "false", "caseSensitive": "false", "timeType.enabled": "true", "timestampType": "TIMESTAMP_LTZ",
     "legacy.timeParserPolicy": "CORRECTED", "legacy.sizeOfNull": "true", "parser.escapedStringLiterals": "false",
     "decimalOperations.allowPrecisionLoss": "true", "groupByOrdinal": "true", "orderByOrdinal": "true",
     "files.ignoreCorruptFiles": "false", "files.ignoreMissingFiles": "false",
@@ -185,7 +185,8 @@ class Cluster:
     def fetch(self, query: Sql, timezone: str = "UTC") -> pa.Table:
         text = rendered(query, self._view)
         with self.working(timezone) as session:
-            return session.sql(text).toArrow()
+            data = session.sql(text).toArrow()
+        return pa.Table.from_arrays(list(map(_with_whole_days, data.columns)), data.column_names)
 
     def types_of(self, query: Sql) -> list[Type]:
         with self.frame(query) as found:
@@ -260,6 +261,14 @@ def _active(session: Any) -> Iterator[None]:
         yield
     finally:
         current.session = before
+
+
+def _with_whole_days(cells: pa.ChunkedArray) -> Any:
+    """As DuckDB would have an interval, since Arrow's nanoseconds end at 292 years."""
+    if not pa.types.is_duration(cells.type):
+        return cells
+    parts = (None if size is None else divmod(size, types.DAYS.scale) for size in cells.cast(pa.int64()).to_pylist())
+    return pa.array([part and (0, part[0], part[1] * 1_000) for part in parts], pa.month_day_nano_interval())
 
 
 def _progress(stages: Any = None, **_: object) -> None:

@@ -112,7 +112,12 @@ FORMATS = {
     ),
     "json": Format(
         "a JSON object or array",
-        lambda v: if_filled([v], matching(v, r"(?s)\s*(?:\{.*\}|\[.*\])\s*") + f" AND try_parse_json({v}) IS NOT NULL"),
+        # Spark's parser stops after the first value, so it is also asked whether there is just one.
+        lambda v: if_filled(
+            [v],
+            matching(v, r"(?s)\s*(?:\{.*\}|\[.*\])\s*") + f" AND try_parse_json({v}) IS NOT NULL"
+            f" AND json_array_length(concat('[', {v}, ']')) <=> 1",
+        ),
     ),
 }
 

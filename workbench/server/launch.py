@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import html
+import logging
 import secrets
 import signal
 import threading
@@ -29,6 +30,8 @@ from workbench.workspace.monitoring.schedules import Scheduler
 from workbench.workspace.store import is_workspace
 
 FIRST_PORT = 5006
+# Bokeh warns of any origin being let in, and cannot know that the login checks it.
+logging.getLogger("bokeh.server.util").addFilter(lambda record: "Host wildcard" not in record.getMessage())
 
 
 @dataclass(frozen=True)

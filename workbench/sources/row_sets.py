@@ -100,7 +100,9 @@ class InClusterRows:
         sets = [self, *(self.of(self.scan.table, rows) for rows in others)]
         facts = {name: fact for rows in sets for name, fact in rows.facts.items()}
         timezone = next((rows.timezone for rows in sets if rows.timezone != "UTC"), "UTC")
-        test = template.format(*(f"({rows.test})" if re.search(" (AND|OR) |^NOT", rows.test) else rows.test for rows in sets))
+        test = template.format(
+            *(f"({rows.test})" if re.search(" (AND|OR) |^NOT", rows.test) else rows.test for rows in sets)
+        )
         return InClusterRows(Scan.of_all([rows.scan for rows in sets]), facts, test, timezone)
 
     def select(self, columns: Sequence[Sql], rest: Sql | None = None, **more: Sql) -> Sql:

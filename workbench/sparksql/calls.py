@@ -116,7 +116,7 @@ def _function(call: Call) -> Value:
             raise _unknown(call.name)
         return FUNCTIONS[call.name](call)
     except SqlError as error:
-        if call.scope.context.cluster and re.search("DuckDB|Spark engine", str(error)):
+        if call.scope.context.cluster and re.search("DuckDB|Spark engine|is not supported", str(error)):
             return _left_to_spark(call)
         raise
 

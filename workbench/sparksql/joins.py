@@ -52,6 +52,7 @@ def _with_joins(rows: Rows, node: exp.Expr, scope: Scope, query: QueryTranslator
         if isinstance(lateral := join.this, exp.Lateral) and isinstance(lateral.this, exp.Subquery):
             inner = query(lateral.this, replace(scope, outer=replace(scope, fields=rows.fields)))
             right = _opened(inner, lateral, scope, lateral.alias)
+            right = replace(right, item=partial(clause, "LATERAL {}", right.item()))
         elif isinstance(lateral, exp.Lateral) and lateral.this.name.lower() in EXPLODES and not join.args.get("on"):
             rows = exploded(rows, lateral.this, lateral.alias_column_names, scope, lateral.alias, outer=bool(join.side))
             continue

@@ -299,8 +299,10 @@ def _interval(node: exp.Interval, scope: Scope) -> Value:
         if pairs and all(word in table and re.fullmatch(r"[+-]?\d{1,9}(\.\d+)?", size) for size, word in pairs):
             total = int(sum(Decimal(size) * table[word] for size, word in pairs))
             kind = Type(name, scale=min(types.DAYS.scale, *(table[word] for _, word in pairs)))
-            span = expr(kind, f"{function}({{}})", total)
-            return Value(span.on_spark("{}", plain_cast(span, kind)))
+            size = total if name == "months" else Decimal(total) / (kind.scale if kind == types.DAYS else 10**6)
+            word = "MONTH" if name == "months" else "DAY" if kind == types.DAYS else "SECOND"
+            theirs = f"INTERVAL '{Decimal(size):f}' {word}"
+            return Value(expr(kind, f"{function}({{}})", total).on_spark(theirs))
     raise SqlError("Write an interval as INTERVAL 3 DAYS. Add months and days one after the other.")
 
 

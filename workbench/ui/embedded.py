@@ -11,7 +11,7 @@ from workbench.core.clock import Clock
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
 from workbench.sources.read import read
-from workbench.sources.row_sets import numbers
+from workbench.sources.row_sets import InClusterRows, numbers
 from workbench.ui import grid
 from workbench.ui.browsing import Browsing
 from workbench.ui.dialogs import Dialog
@@ -133,8 +133,9 @@ class Grid(pn.viewable.Viewer):
                 await self.browsing.show(Result(table, (), (), Clock()), checked=False)
 
     def _publish(self, *_: Any) -> None:
-        with param.edit_constant(self):
-            self.selected = numbers(self.browsing.selected).astype("int64") + 1
+        rows = self.browsing.selected
+        with param.edit_constant(self):  # from a cluster, only pages come back
+            self.selected = None if isinstance(rows, InClusterRows) else numbers(rows).astype("int64") + 1
 
 
 class ProfileView(pn.viewable.Viewer):

@@ -1,5 +1,7 @@
 """Functions of arrays, maps and structs."""
 
+from dataclasses import replace
+
 from sqlglot import exp
 
 from workbench.core import types
@@ -263,6 +265,12 @@ def _fold(call: Call) -> Value:
     if body.type != start.type and not (body.type.is_integer and start.type.is_integer):
         raise SqlError(f"The start is {start.type} but each step gives {body.type}. Cast one to the other.")
     first = plain_cast(start, BIGINT) if start.type.is_integer else start
+    if start.type.is_integer:  # Spark wants the start and each step to have one type
+        step = call.given[id(call.nodes[2])]
+        call.given |= {
+            id(call.nodes[1]): first,
+            id(call.nodes[2]): replace(step, parts=(plain_cast(body.sql, BIGINT),)),
+        }
     total = expr(start.type, f"list_reduce({{}}, lambda {names}: {{}}, {{}})", array, body.sql, first)
     if len(call.nodes) == 4:
         name, finish = call.lambda_at(3, start.type)

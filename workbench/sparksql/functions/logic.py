@@ -8,7 +8,7 @@ from workbench.sparksql.compare import alike, compare, negate
 from workbench.sparksql.functions.encodings import check_charset
 from workbench.sparksql.functions.registry import Call, special
 from workbench.sparksql.operators import case, converted, is_blank
-from workbench.sparksql.tree import NULL, expr, holds, listed, literal, null
+from workbench.sparksql.tree import NULL, expr, holds, listed, literal, null, plain_cast
 from workbench.sparksql.values import Value, chosen, derived, junk_of
 
 _CASTS = {
@@ -91,7 +91,8 @@ def _grouping(call: Call) -> Value:
     if call.scope.groups is None:
         raise SqlError(f"{call.name} needs GROUP BY with ROLLUP, CUBE or GROUPING SETS.")
     keys = call.values(1, 1) if call.name == "grouping" else call.values(0) or list(call.scope.groups)
-    return Value(expr(types.BIGINT, "grouping({})", listed(key.key[0] for key in keys)))
+    bits = (expr(types.BIGINT, "grouping({}) * {}", key.key[0], 2**n) for n, key in enumerate(reversed(keys)))
+    return Value(plain_cast(listed(bits, " + ").as_type(types.BIGINT), types.BIGINT))
 
 
 @special("typeof")

@@ -194,12 +194,13 @@ class Aggregation(Call):
 
     def by_spark(self, found: Sql, function: str, parts: list[Sql], within: Sequence[SortKey] = ()) -> Sql:
         """With one of Spark's aggregates, which over a window take neither FILTER nor DISTINCT."""
-        parts, over = parts or [literal(1)], Sql("")
+        parts, over = parts or [literal(1)] * (function == "count"), Sql("")
         only = clause("FILTER (WHERE {})", self.only) if self.only is not None else Sql("")
         if self.window is not None:
             over, only = self.window.over(self.scope.order if self.window.by_rows else ()), Sql("")
             at = -1 if function.endswith("_by") else 0
-            parts[at] = parts[at] if self.only is None else when(self.only, parts[at])
+            if self.only is not None:
+                parts[at] = when(self.only, parts[at])
             if self.distinct and function == "count":
                 return found.on_spark("CAST(size(collect_set({}) {}) AS BIGINT)", parts[0], over)
         group = clause("WITHIN GROUP ({})", order_by(within)) if within else Sql("")

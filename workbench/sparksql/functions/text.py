@@ -192,7 +192,8 @@ def _concat_ws(call: Call) -> Value:
     if between.type != STRING:
         raise SqlError("concat_ws takes the separator first, as in concat_ws(', ', tags).")
     parts = [value.sql if value.type == STRING else joined(value.sql, between.sql) for value in values]
-    return derived(expr(STRING, "concat_ws({}, {})", between.sql, listed(parts)), between, *values)
+    found = expr(STRING, template := "concat_ws({}, {})", between.sql, listed(parts))
+    return derived(found.on_spark(template, between.sql, listed(value.sql for value in values)), between, *values)
 
 
 @function("elt", "int string...")
