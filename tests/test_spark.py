@@ -2,6 +2,8 @@
 
 import os
 import socket
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -104,7 +106,8 @@ def test_what_duckdb_refuses_runs_and_a_broken_rule_breaks_only_itself(spark):
         "xxhash64(code) <> 0 AND conv(n, 10, 2) LIKE '1%'": 0,
         r"code <> '${env:HOME}\'\\'": 1,
         "n * 4 > 0": "grew too large",
-        "reflect('java.lang.System', 'getenv', 'HOME') = ''": "no function reflect",
+        "reflect('java.lang.System', 'getenv', 'HOME') = ''": "reflect cannot be used",
+        "cast(map(code, n) AS string) = '{ab -> 2}' AND date_format(at, 'DD') = '01'": 2,
         r"code RLIKE '\d'": "backslash",
     }
     for outcome, expected in zip(
@@ -166,9 +169,9 @@ def slow_rule():
     ]
 
 
-def test_cancel(spark):
-    table, job = wb.read(pa.table({"n": range(3_000)}), engine=spark), Job()
-    threading.Timer(2, job.cancel).start()
+def test_progress_and_cancel(spark, monkeypatch):
+    table, job = wb.read(pa.table({"n": range(1_000)}), engine=spark), Job()
+    monkeypatch.setattr(engine, "report_progress", lambda fraction: job.cancel())  # so it ends only if Spark reports
     with pytest.raises(CancelledError):
         job.run(lambda: wb.check(table, slow_rule()))
     assert wb.check(table, [rule("n > 0")]).failed_rows == 1
@@ -211,5 +214,44 @@ def test_an_engine_that_is_not_one(home):
         home.as_user("someone").check("sales.orders", engine="sc://127.0.0.1:9")
     with pytest.raises(wb.ConnectError, match="token_env"):
         home.connections.add("cluster", "spark", url="sc://127.0.0.1:9/;token=secret")
+    assert "no token" in said(flow(SOURCE, configurations={"big": {"engine": "sc://127.0.0.1:9/;token=secret"}}))
     with pytest.raises(wb.ConnectError, match="sc://host"):
         wb.check(ORDERS, RULES, engine="spark://127.0.0.1:9")
+
+
+def test_a_saved_engine_is_a_place_to_copy_to_and_import_from(spark, session, home):
+    home.connections.add("cluster", "spark", url=spark)
+    try:
+        assert wb.copy(ORDERS, "cluster://default.copied", workspace=home).result == "Verified"
+        with pytest.raises(wb.WriteError, match="there already"):
+            wb.copy(ORDERS, "cluster://default.copied", workspace=home)
+        wb.copy(ORDERS, "cluster://default.copied", mode="append", workspace=home)
+        assert typed(home.import_table("cluster://default.copied", "sales.back"))["quantity"].count("several") == 2
+    finally:
+        session.sql("DROP TABLE IF EXISTS copied")
+
+
+def test_a_large_table_is_drawn_from_in_the_cluster_and_never_comes_back(spark, monkeypatch):
+    monkeypatch.setattr("workbench.flows.steps.rows._SHUFFLED_HERE", 0)
+    steps = flow(SOURCE, "{name: it, kind: split, ratios: {a: 2, b: 1}}")
+    drawn = [wb.preview(steps, f"it.{branch}", engine=spark).table for branch in "ab"]
+    assert [table.rows for table in drawn] == [4, 2]
+    assert sorted(cell for table in drawn for cell in typed(table)["order_id"]) == typed(wb.read(ORDERS))["order_id"]
+    monkeypatch.setattr(engine, "MOST_MOVED_ROWS", 3)
+    for moving in (drawn[0].to_pandas, lambda: wb.read(ORDERS, engine=spark)):
+        with pytest.raises(wb.ReadError, match=r"3 is the limit|At most 3"):
+            moving()
+
+
+def test_a_session_without_spark_connect(spark):
+    script = """if True:
+        import workbench as wb
+        from pyspark.sql import SparkSession
+
+        quiet = {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1", "spark.sql.shuffle.partitions": "1"}
+        session = SparkSession.builder.master("local[1]").config(map=quiet).getOrCreate()
+        result = wb.check(session.range(5), [{"category": "Validity", "expression": "1 / id > 0.3"}])
+        print(result.rows()["id"].tolist(), session.conf.get("spark.sql.ansi.enabled"), session.catalog.listTables())
+    """
+    env = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True).strip() == "[0, 4] true []"

@@ -7,7 +7,7 @@ import pytest
 import test_cleansing
 import test_kinds
 import test_steps
-from helpers import ROOT, typed
+from helpers import ROOT, rule, typed
 from test_kinds import ROW_CASES, TABLE_CASES, given  # noqa: F401
 from test_spark_sql import SPARK, differences, same
 
@@ -46,6 +46,21 @@ def test_the_samples(spark, name):
     samples = ROOT / "sample_data"
     asked = samples / f"{name}.csv", samples / f"{name}.rules.yaml", {"customers": samples / "customers.csv"}
     assert facts(wb.check(*asked, engine=spark)) == facts(wb.check(*asked))
+
+
+def test_groups_where_windows_queries_and_partitions(spark, table):
+    data = table("g,n,day\na,1,2026-01-01\na,2,2026-01-01\nb,5,junk\n,many,\nb,5,2026-01-02\n")
+    rules = [
+        rule("n > 1", group_by=["g"], message="{n} in {g}"),
+        {"kind": "unique", "columns": ["n"], "where": "g = 'b' OR n > 1"},
+        {"kind": "reconciles", "column": "n", "table": "t", "group_by": ["g"]},
+        {"kind": "row_count", "min": 2, "group_by": ["g"], "where": "n > 1"},
+        {"kind": "query", "category": "Validity", "query": "SELECT g, n FROM this WHERE n = 5", "key": ["g", "n"]},
+        rule("n > 0", check_type="partitioned", partition_by="day"),
+    ]
+    asked = data, rules, {"t": table("g,n\na,3\nb,4\nc,1\n")}
+    there, here = wb.check(*asked, engine=spark), wb.check(*asked)
+    assert here.complete and facts(there) == facts(here) and there.scores("g").equals(here.scores("g"))
 
 
 def cases_of(*modules):

@@ -34,6 +34,10 @@ class Configuration(Kind):
     engine = Text("duckdb", doc="duckdb for this machine; for Spark, a connection's name or sc://host:port.")
     parameters = Parameters(doc="Values in place of the workflow's own, as in {region: north}.")
 
+    def problems(self) -> Iterator[Problem]:
+        if "token=" in self.engine.lower():
+            yield Problem("engine", "engine must hold no token. Save it as a connection, with token_env.")
+
 
 class _Configurations(Nested):
     def entry(self, key: str, value: Any) -> Configuration:

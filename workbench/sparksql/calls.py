@@ -45,18 +45,18 @@ from workbench.sparksql.values import Value, derived, junk_of
 # Spark's functions that DuckDB cannot answer faithfully, with what to use in their place.
 _ELSEWHERE = {
     "hash": "crc32, md5 or sha2(x, 256)", "xxhash64": "crc32, md5 or sha2(x, 256)", "from_json": "get_json_object",
-    "json_tuple": "get_json_object", "rand": "a hash of the key, such as crc32", "randn": "", "uuid": "row_number",
-    "random": "a hash of the key, such as crc32", "monotonically_increasing_id": "row_number", "to_json": "concat_ws",
-    "approx_count_distinct": "count(DISTINCT x)", "from_csv": "split", "collate": "lower on both sides",
-    "sentences": "split", "conv": "hex or bin", "xpath": "regexp_extract", "reflect": "", "java_method": "",
-    "stack": "UNPIVOT", "inline": "explode", "input_file_name": "", "parse_json": "get_json_object", "shuffle": "",
-    "explode": "it as a column of SELECT", "current_user": "", "window": "date_trunc",
+    "to_json": "concat_ws", "from_csv": "split", "sentences": "split", "conv": "hex or bin", "xpath": "regexp_extract",
+    "parse_json": "get_json_object",
 }  # fmt: skip
-# These run any code, tell of the cluster, or would give a row another verdict each time that it is looked at.
-_REACHING_OUT = frozenset(
-    "reflect try_reflect java_method input_file_name current_user session_user user rand randn random randstr uniform "
-    "uuid shuffle monotonically_increasing_id spark_partition_id current_time".split()
-)
+# Those that neither engine takes. Some run any code, and some would give a row another verdict at each look.
+_NOWHERE = {
+    "json_tuple": "get_json_object", "approx_count_distinct": "count(DISTINCT x)", "collate": "lower on both sides",
+    "stack": "UNPIVOT", "inline": "explode", "explode": "it as a column of SELECT", "window": "date_trunc",
+    **dict.fromkeys("rand randn random randstr uniform shuffle".split(), "a hash of the key, such as crc32"),
+    **dict.fromkeys("uuid monotonically_increasing_id spark_partition_id".split(), "row_number"),
+    **dict.fromkeys("reflect try_reflect java_method input_file_name current_time".split(), ""),
+    **dict.fromkeys("current_user session_user user".split(), ""),
+}  # fmt: skip
 _KEYWORD_CALLS: dict[type, tuple[str, ...]] = {
     exp.Substring: ("substring", "this", "start", "length"),
     exp.StrPosition: ("locate", "substr", "this", "position"),
@@ -125,7 +125,7 @@ def _left_to_spark(call: Call) -> Value:
     """What DuckDB refuses. Only Spark's own functions of a row will do, and the cluster says what type they give."""
     from pyspark.sql import functions
 
-    if call.name not in dir(functions) or call.name in _REACHING_OUT or call.name.startswith("_"):
+    if call.name not in dir(functions) or call.name.startswith("_"):
         raise SqlError(
             f"There is no function {call.name} that a rule may use.{suggestion(call.name, function_names())}"
         )
@@ -144,9 +144,12 @@ def function_names() -> list[str]:
 
 
 def _unknown(name: str) -> SqlError:
+    if name in _NOWHERE:
+        return SqlError(f"{name} cannot be used here." + f" Use {_NOWHERE[name]}." * bool(_NOWHERE[name]))
     if name in _ELSEWHERE:
-        instead = f"Use {_ELSEWHERE[name]}, or" if _ELSEWHERE[name] else "Use"
-        return SqlError(f"{name} cannot run on DuckDB as it does in Spark. {instead} the Spark engine.")
+        return SqlError(
+            f"{name} cannot run on DuckDB as it does in Spark. Use {_ELSEWHERE[name]}, or the Spark engine."
+        )
     hint = suggestion(name, function_names())
     return SqlError(f"There is no function {name} on DuckDB.{hint} Spark's rarer functions need the Spark engine.")
 
@@ -172,7 +175,7 @@ def _aggregate(name: str, nodes: list[exp.Expr], wrappers: dict[type[exp.Expr], 
     )
     result = (AGGREGATES.get(name) or RANKINGS[name])(call)
     if window is None:
-        return result
+        return result.through(scope.lifted) if scope.lifted else result
     # Other rows are judged without an unreadable cell, but its own row is not let through.
     own = junk_of([*sorted_by, *call.used, *([only] if only else [])])
     if own is not None:

@@ -41,4 +41,4 @@ def _refusal(node: exp.Expr) -> str:
         return f"Did not expect {node.alias} here. A column name with spaces goes in backticks: `Order Status`."
     if isinstance(node, exp.DML | exp.DDL | exp.Command | exp.Drop | exp.Alter | exp.Set):
         return "Only expressions and SELECT queries are allowed: SQL here can change nothing."
-    return f"{node.sql('spark')[:60]} is not supported on DuckDB. Write it another way, or use the Spark engine."
+    return f"{node.sql('spark')[:60]} is not supported. Write it another way."

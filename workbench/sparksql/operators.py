@@ -17,7 +17,7 @@ from workbench.sparksql.dispatch import translate, translates
 from workbench.sparksql.parse import quote_name, quote_text, span, understood
 from workbench.sparksql.scope import Scope
 from workbench.sparksql.subqueries import in_subquery
-from workbench.sparksql.tree import NULL, Literal, expr, holds, is_null, literal, plain_cast, when
+from workbench.sparksql.tree import NULL, Literal, Spark, expr, holds, is_null, literal, plain_cast, when
 from workbench.sparksql.values import Value, chosen, derived
 
 _COMPARISONS = {
@@ -233,6 +233,8 @@ def case(tests: list[Value], results: list[Value], otherwise: Value) -> Value:
 def _cast(node: exp.Cast, scope: Scope) -> Value:
     understood(node, "this", "to", "safe", "requires_string")
     value = translate(node.this, scope)
+    if scope.context.cluster and (value.type.items or value.type.is_interval) and named_type(node.to) == STRING:
+        return derived(Spark("CAST({} AS STRING)", (value.sql,), STRING), value)
     if node.to.this.name == "TIMESTAMPNTZ":
         value = without_zone(value)
     return converted(value, named_type(node.to), trying=isinstance(node, exp.TryCast))

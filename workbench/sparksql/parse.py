@@ -58,7 +58,7 @@ class _Parser(SparkParser):
             else:
                 this = kind(this=this, expression=right)
         if self._match(TokenType.COLLATE):
-            raise SqlError("COLLATE cannot run on DuckDB as it does in Spark. Use lower, or the Spark engine.")
+            raise SqlError("COLLATE is not supported. Use lower on both sides.")
         return this
 
     def _operator(self, loosest: int) -> tuple[int, type[exp.Expr] | str] | None:
@@ -207,4 +207,4 @@ def understood(node: exp.Expr, *known: str) -> None:
     for key, value in node.args.items():
         if value and key not in known:
             word = key.strip("_").replace("_", " ").upper()
-            raise SqlError(f"{word} is not supported here on DuckDB. Write it without, or use the Spark engine.")
+            raise SqlError(f"{word} is not supported here. Write it without.")

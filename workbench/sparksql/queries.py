@@ -64,6 +64,9 @@ def _select(node: exp.Select, around: Scope) -> Relation:
     if node.args.get("group") or node.args.get("having") or any(map(_aggregates, node.expressions)):
         scope, grouping = _grouped(node, outputs, scope)
         clauses.append(grouping)
+        has_subquery = any(item.find(exp.Select) for item in node.expressions)
+        if scope.context.cluster and has_subquery and node.args.get("group") and not _has_totals(node.args["group"]):
+            rows, scope, clauses = *_grouped_first(rows, scope, clauses), []
     values = []
     for name, output in outputs:
         values.append(_value(output, scope))
@@ -74,6 +77,7 @@ def _select(node: exp.Select, around: Scope) -> Relation:
         if found := node.args.get(word):
             wanted.append(condition(translate(found.this, scope)).sql)
         if wanted:
+            word = "where" if word == "having" and scope.lifted else word
             clauses.append(clause(f"{word.upper()} {{}}", all_of(wanted)))
     names, unique = [name for name, _ in outputs], node.args.get("distinct")
     order = [] if unique else _sort_keys(node, values, replace(scope, preferred=scope.results))
@@ -181,6 +185,22 @@ def _grouped(node: exp.Select, outputs: list[Output], scope: Scope) -> tuple[Sco
         items = [output for _, output in outputs if isinstance(output, Field) or not _aggregates(output)]
     grouping = clause("GROUP BY {}", listed(map(key, items))) if items else Sql("GROUP BY ()")
     return replace(scope, groups=groups, order=first_rows(scope.order), ungrouped=scope), grouping
+
+
+def _grouped_first(rows: Rows, scope: Scope, clauses: list[Sql]) -> tuple[Rows, Scope]:
+    """Spark lets no subquery among grouped results refer to their keys, so the grouping moves one level down."""
+    alias, parts = scope.context.alias(), dict[Sql, Sql]()
+
+    def lifted(part: Sql) -> Sql:
+        return parts.setdefault(part, Sql(f"{alias}.g{len(parts)}", type=part.type))
+
+    def item() -> Sql:
+        columns = listed(clause(f"{{}} AS g{n}", part) for n, part in enumerate(parts))
+        return clause(f"(SELECT {{}} FROM {{}} {{}}) AS {alias}", columns, rows.item(), listed(clauses, " "))
+
+    groups = {key: value.through(lifted) for key, value in (scope.groups or {}).items()}
+    order = [replace(key, sql=lifted(key.sql)) for key in scope.order]
+    return replace(rows, item=item), replace(scope, groups=groups, order=order, lifted=lifted)
 
 
 def sort_key(ordered: exp.Expr, value: Value) -> SortKey:

@@ -104,6 +104,8 @@ class Scope:
     """In a grouped query, what stands for each key."""
     ungrouped: Scope | None = None
     """In a grouped query, what an aggregate's arguments see."""
+    lifted: Callable[[Sql], Sql] | None = None
+    """Where the grouping is a subquery of its own, what makes a key or an aggregate one of its columns."""
     windows_allowed: bool = True
     windows: dict[str, exp.Window] = field(default_factory=dict)
     named_queries: dict[str, Callable[[], Relation]] = field(default_factory=dict)

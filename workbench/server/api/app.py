@@ -50,6 +50,8 @@ def _fault(error: dict[str, Any]) -> str:
     name = ".".join(map(str, error["loc"][1:])) or "The body"
     if error["type"] == "json_invalid":
         return "The body is not JSON."
+    if name.endswith("enabled") and error["type"] == "literal_error":
+        return f"{name} is not supported as false, since only active rules run."
     return f"{name} is not supported." if error["type"] == "extra_forbidden" else f"{name}: {error['msg']}."
 
 
