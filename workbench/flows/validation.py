@@ -64,6 +64,10 @@ def validate(workflow: Workflow, setting: Setting, earlier: Iterable[Workflow] =
     walk = Walk(workflow, replace(setting, dry=True))
     done = {step.node.name: step for step in walk.steps()}
     problems = [Fault("", "error", problem.message) for problem in workflow.settings()[1]]
+    for name, configuration in workflow.settings()[0].configurations.items():
+        engine = configuration.engine.strip().lower()
+        if "://" not in engine and engine not in ("", "duckdb", *map(str.lower, setting.home.connections.names())):
+            problems.append(Fault("", "warning", f"There is no connection {engine}, which is the engine of {name}."))
     if not workflow.steps:
         problems.append(Fault("", "error", "It has no steps yet. Start with a source."))
     check_targets(list(done.values()), workflow)
