@@ -14,10 +14,10 @@ from workbench.profiling.facts import ColumnProfile, TableProfile
 from workbench.profiling.sample import Sample, key_parts
 from workbench.rules.limits import name_of
 from workbench.rules.verdicts import judge, rows_in
-from workbench.sources.row_sets import numbers, row_numbers
+from workbench.sources.row_sets import is_among, numbers
 from workbench.sources.table import Table
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, clause, holds, listed
+from workbench.sparksql.tree import Sql, clause, listed
 
 KEY_PARTS = 12
 """A key of two or three columns is looked for among this many."""
@@ -57,7 +57,7 @@ def _duplicates(table: Table, columns: Sequence[ColumnProfile]) -> tuple[int, in
         # Rows that differ in these need not be read any further.
         if not (alike := _repeated(table, [found.name for found in telling])):
             return 0, 0
-        among = holds("t.r IN (SELECT c0 FROM {})", row_numbers(numbers(alike).astype("int64")))
+        among = is_among(scan.row, numbers(alike))
     cells = listed(part for found in columns for part in key_parts(scan, table.column(found.name)))
     sets = scan.select([Sql("count(*) AS n")], clause("WHERE {} GROUP BY {} HAVING n > 1", among, cells))
     ((extra, with_copies),) = run.fetch_rows(clause("SELECT sum(n - 1), sum(n) FROM ({})", sets))

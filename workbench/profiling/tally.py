@@ -11,7 +11,7 @@ from workbench.core.clock import Clock
 from workbench.core.errors import SqlError
 from workbench.core.table import Column, GivenTables, TableData
 from workbench.core.types import BIGINT, BINARY, STRING
-from workbench.engines import duck, spool
+from workbench.engines import duck, run
 from workbench.profiling.facts import Counted
 from workbench.sources.table import typed_text
 from workbench.sparksql.casts import cast
@@ -64,8 +64,7 @@ class Tally:
 
     @classmethod
     def _kept(cls, select: Sql, column: Column, width: int) -> Tally:
-        names = [f"c{n}" for n in range(width + 1)]
-        storage, distinct = spool.keep(piece.rename_columns(names) for piece in duck.stream(select))
+        storage, distinct = run.keep(select)
         return cls(TableData("", (column,), storage, distinct), width)
 
     def open(self) -> tuple[Scan, Sql, Sql]:

@@ -18,7 +18,7 @@ from workbench.engines import duck
 from workbench.rules.messages import violations_in
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
-from workbench.sources.row_sets import InClusterRows, bitmap, every_row, numbers, row_numbers, union
+from workbench.sources.row_sets import InClusterRows, bitmap, every_row, is_among, numbers, union
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.compare import compare, literal_as
 from workbench.sparksql.scan import Scan
@@ -188,7 +188,7 @@ class Browser:
         keys = [clause(f"{{}} {way} NULLS {nulls}", part) for part in cell.key]
         among = Sql("TRUE")
         if total < table.rows:
-            among = holds("t.r IN (SELECT c0 FROM {})", row_numbers(numbers(self.selected).astype(np.int64)))
+            among = is_among(scan.row, numbers(self.selected))
         rest = clause(
             f"WHERE {{}} ORDER BY {{}}, t.r {'DESC' if backwards else 'ASC'} LIMIT {{}} OFFSET {{}}",
             among,

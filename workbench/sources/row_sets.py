@@ -6,7 +6,7 @@ import hashlib
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
@@ -149,13 +149,16 @@ def _together(sets: Sequence[Any]) -> tuple[InClusterRows, list[InClusterRows]]:
     return own[0].combined("TRUE", *own[1:]), own
 
 
+def _known_sizes(table: TableData) -> dict[str, int]:
+    return _sizes.setdefault(table.storage, {TRUE.text: table.rows, FALSE.text: 0})
+
+
 def sizes(sets: Sequence[Any]) -> list[int]:
     """In a cluster, those that are not known yet are counted in one pass."""
     if not any(isinstance(rows, InClusterRows) for rows in sets):
         return list(map(len, sets))
     _, own = _together(sets)
-    table = own[0].scan.table
-    known = _sizes.setdefault(table.storage, {TRUE.text: table.rows, FALSE.text: 0})
+    known = _known_sizes(own[0].scan.table)
     if missing := list({rows.test: rows for rows in own if rows.test not in known}.values()):
         whole, _ = _together(missing)
         (found,) = run.fetch_rows(whole.select([Spark(f"count_if({rows.test})") for rows in missing]), whole.timezone)
@@ -165,12 +168,13 @@ def sizes(sets: Sequence[Any]) -> list[int]:
 
 def note_size(rows: InClusterRows, size: int) -> None:
     """Where it follows from others."""
-    _sizes.setdefault(rows.scan.table.storage, {TRUE.text: rows.scan.table.rows, FALSE.text: 0})[rows.test] = size
+    _known_sizes(rows.scan.table)[rows.test] = size
 
 
 def every_row(table: TableData) -> FrozenBitMap:
-    whole = FrozenBitMap(range(table.rows))
-    return InClusterRows(Scan(table), {}, TRUE.text).as_bitmap if table.storage.engine else whole
+    if table.storage.engine:
+        return InClusterRows(Scan(table), {}, TRUE.text).as_bitmap
+    return FrozenBitMap(range(table.rows))
 
 
 def union(sets: Iterable[Any]) -> FrozenBitMap:
@@ -200,7 +204,6 @@ def with_hits(table: TableData, sets: Mapping[str, Any]) -> tuple[Sql, str]:
     It comes with the time zone that it must run in.
     """
     whole, own = _together([every_row(table), *sets.values()])
-    whole = replace(whole, scan=Scan.of_all([whole.scan]))
     stored = {f"c{n}": whole.scan.stored(n) for n in range(table.storage.width)}
     names = (Spark(f"if({rows.test}, {{}}, NULL)", (literal(name),)) for name, rows in zip(sets, own[1:], strict=True))
     hits = (

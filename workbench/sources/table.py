@@ -151,8 +151,10 @@ class Table(TableData):
 
     def lines(self) -> list[int]:
         """Each row's line or sheet row in its source. Empty if it came from no such place."""
+        if self.line_at is None:
+            return []
         scan = Scan(self.here())
-        return [] if self.line_at is None else duck.fetch(scan.select([scan.stored(self.line_at)]))[0].to_pylist()
+        return list(duck.fetch(scan.select([scan.stored(self.line_at)]))[0].to_pylist())
 
     def as_typed(self) -> pa.Table:
         """Every cell as text, exactly as it was typed."""
