@@ -255,3 +255,9 @@ def test_a_session_without_spark_connect(spark):
     """
     env = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
     assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True).strip() == "[0, 4] true []"
+
+
+def test_counts_are_not_carried_over_to_another_reading(spark, file):
+    there, early = wb.read(file("day\n03/04/2026\n"), engine=spark), [rule("month(day) = 3")]
+    tables = (wb.read(there, date_format=form) for form in ("MM/dd/yyyy", "dd/MM/yyyy"))
+    assert [wb.check(table, early).failed_rows for table in tables] == [0, 1]

@@ -167,7 +167,7 @@ class Cluster:
         finally:
             self._lock.release()
 
-    def _view(self, node: Source) -> str:
+    def view_of(self, node: Source) -> str:
         if not isinstance(node.storage, InCluster):
             return self.uploaded(node.storage).view
         if node.storage.engine is not self:
@@ -177,13 +177,13 @@ class Cluster:
     @contextmanager
     def frame(self, query: Sql, timezone: str = "UTC") -> Iterator[Any]:
         """A query's rows, in the columns c0, c1, …"""
-        text = rendered(query, self._view)
+        text = rendered(query, self.view_of)
         with self.working(timezone) as session:
             found = session.sql(text)
             yield found.toDF(*(f"c{n}" for n in range(len(found.columns))))
 
     def fetch(self, query: Sql, timezone: str = "UTC") -> pa.Table:
-        text = rendered(query, self._view)
+        text = rendered(query, self.view_of)
         with self.working(timezone) as session:
             data = session.sql(text).toArrow()
         return pa.Table.from_arrays(list(map(_with_whole_days, data.columns)), data.column_names)

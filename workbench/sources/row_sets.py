@@ -72,7 +72,9 @@ class InClusterRows:
     @classmethod
     def by(cls, scan: Scan, fact: Sql, tests: Iterable[str], timezone: str = "UTC") -> list[InClusterRows]:
         """One set for each test, which has {} for the fact."""
-        name = f"f{hashlib.sha256((timezone + rendered(fact)).encode()).hexdigest()[:16]}"
+        # Sizes are remembered by this name, so it stands for the readings and the other tables too.
+        meaning = timezone + rendered(scan.select([fact]), scan.table.storage.engine.view_of)
+        name = f"f{hashlib.sha256(meaning.encode()).hexdigest()[:16]}"
         return [cls(scan, {name: fact}, test.format(name), timezone) for test in tests]
 
     @classmethod
