@@ -90,7 +90,10 @@ def serve(tmp_path):
     def stop():
         for process in running:
             process.terminate()
-            process.communicate()
+            try:
+                process.communicate(timeout=60)
+            finally:
+                process.kill()
         running.clear()
 
     def start(*command):

@@ -232,3 +232,9 @@ def test_schemathesis_finds_no_server_error(api, home):
     command += ["-H", f"Authorization: {api.session.headers['Authorization']}", "--phases", "examples,coverage,fuzzing"]
     done = subprocess.run([*command, "-n", "15", "--seed", "1", "--no-color"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-8_000:] + done.stderr
+
+
+def test_a_job_that_starts_as_the_process_ends_is_cancelled():
+    script = "from workbench.core import jobs; jobs.cancel_all(); print(jobs.come_what_may(int)); jobs.Job().run(print)"
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ended.stdout == "0\n" and "CancelledError" in ended.stderr

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from typing import Protocol, TypeVar
 
 from workbench.core.errors import CancelledError
@@ -14,6 +14,7 @@ from workbench.core.errors import CancelledError
 T = TypeVar("T")
 _current: ContextVar[Job | None] = ContextVar("job", default=None)
 _running: set[Job] = set()
+_ending = threading.Event()
 
 
 class Interruptible(Protocol):
@@ -34,6 +35,7 @@ class Job:
         token = _current.set(self)
         _running.add(self)
         try:
+            self.cancelled |= _ending.is_set()
             checkpoint()
             return work()
         finally:
@@ -53,7 +55,14 @@ class Job:
             time.sleep(0.1)
 
 
+def come_what_may(work: Callable[[], T]) -> T:
+    """Outside the current job, so that no cancel stops it."""
+    return Context().run(work)
+
+
 def cancel_all() -> None:
+    """For a process that is ending: also those that a thread is just about to start."""
+    _ending.set()
     for job in list(_running):
         job.cancel()
 

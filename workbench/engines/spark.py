@@ -9,6 +9,7 @@ import warnings
 import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import accumulate
 from typing import Any
@@ -46,7 +47,6 @@ _TYPES = {
     "yearmonthinterval": types.MONTHS, "void": types.NULL, "time": types.TIME,
 }  # fmt: skip
 _LOST = re.compile(r"RETRIES_EXCEEDED|UNAVAILABLE|UNAUTHENTICATED|PERMISSION_DENIED|INVALID_HANDLE|NO_ACTIVE_SESSION")
-_TAG = "workbench"
 # Rows travel as Arrow, and that setting is only switched off.
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas|The SQL config '.*escapedStringLiterals")
 _by_address: dict[str, Cluster] = {}
@@ -114,9 +114,6 @@ class Cluster:
         for key, value in (_SETTINGS | {"files.minPartitionNum": pieces}).items():
             session.conf.set(f"spark.sql.{key}", value)
 
-    def interrupt(self) -> None:
-        self.session.interruptTag(_TAG)
-
     def _close(self) -> None:
         """It frees what the cluster holds for us. Left until Python has stopped its threads, closing would hang."""
         with suppress(Exception), closing(self.session.client) as client:
@@ -155,8 +152,7 @@ class Cluster:
         while not self._lock.acquire(timeout=0.2):
             checkpoint()
         try:
-            with self.explaining(kind), interruptible(self), _active(self.session):
-                self.session.addTag(_TAG)
+            with self.explaining(kind), _tagged(self.session), _active(self.session):
                 if timezone != self._timezone:
                     self.session.conf.set("spark.sql.session.timeZone", timezone)
                     self._timezone = timezone
@@ -247,6 +243,26 @@ class Cluster:
             finally:
                 session.catalog.dropGlobalTempView(name)
             return InCluster(self, stored.view, stored.types, (stored, held)), rows
+
+
+@contextmanager
+def _tagged(session: Any) -> Iterator[None]:
+    """Each piece of work has its own tag, or an interrupt that arrives late would stop the next."""
+    session.addTag(tag := f"workbench-{uuid4().hex}")
+    try:
+        with interruptible(_Tag(session, tag)):
+            yield
+    finally:
+        session.removeTag(tag)
+
+
+@dataclass(frozen=True, eq=False)
+class _Tag:
+    session: Any
+    name: str
+
+    def interrupt(self) -> None:
+        self.session.interruptTag(self.name)
 
 
 @contextmanager

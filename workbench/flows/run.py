@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from workbench.core.errors import CancelledError, FlowError, PartlyWrittenError, UntrustedError, WorkbenchError
-from workbench.core.jobs import Job, part_of_job
+from workbench.core.jobs import come_what_may, part_of_job
 from workbench.core.words import counted
 from workbench.flows.graph import Fault, Outlet
 from workbench.flows.publishing import publish
@@ -84,7 +84,7 @@ def execute(workflow: Workflow, setting: Setting, run: Run) -> Run:
 
     def reported(failure: WorkbenchError | None = None) -> Run:
         timed = replace(run, seconds=round(perf_counter() - started, 3))
-        return Job().run(lambda: _reported(timed, done, problems, failure))  # its own job, which no cancel stops
+        return come_what_may(lambda: _reported(timed, done, problems, failure))
 
     try:
         validation = validate(workflow, setting)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from workbench.core.atomic import Batch
 from workbench.core.errors import SqlError, UnverifiedError, WorkbenchError, WriteError
-from workbench.core.jobs import Job, checkpoint
+from workbench.core.jobs import checkpoint, come_what_may
 from workbench.core.verification import VERIFYING, Checking
 from workbench.sources.cluster import literally, quoted
 from workbench.sources.faithful import faithful
@@ -118,4 +119,4 @@ class CatalogWrite:
         drops = [f"DROP TABLE IF EXISTS {name}" for name in (self._staged, self._old)]
         with suppress(WorkbenchError):
             for statement in (self._undo if failure else []) + drops if not self._cluster.is_lost else ():
-                Job().run(lambda statement=statement: self._run(statement))  # type: ignore[misc]
+                come_what_may(partial(self._run, statement))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.core.clock import Clock
 from workbench.core.errors import AccessError, CancelledError, RuleError, WorkbenchError
-from workbench.core.jobs import Job
+from workbench.core.jobs import come_what_may
 from workbench.rules.evaluate import Scope
 from workbench.rules.files import RuleSet
 from workbench.rules.outcome import Outcome
@@ -119,8 +119,7 @@ class _Recording:
                 rules = [] if isinstance(error, CancelledError) else self.rules
                 outcomes = [Outcome(rule, EXECUTION_ERROR, message=str(error)) for rule in rules]
             run = replace(run, seconds=round(perf_counter() - started, 3), counts=tally(outcomes))
-            # In a job of its own, since a cancel must not keep a run from being recorded.
-            return Job().run(lambda: self._save(key, run, outcomes, failure, read)), failure
+            return come_what_may(lambda: self._save(key, run, outcomes, failure, read)), failure
 
     def _evaluate(self, home: Workspace, key: str, note: Callable[[str], None]) -> Result:
         request, is_whole = self._request, home is self._whole
