@@ -28,6 +28,7 @@ CONDITIONS = {
     "round": ("abs(round(quantity * unit_price * (1 - discount), 2) - total) < 0.011",),
     "dates": ("datediff(ship_date, order_date) BETWEEN 0 AND 30", "ship_date - order_date BETWEEN 0 AND 30"),
     "cast": ("try_cast(substr(sku, 5) AS int) IS NOT NULL",),
+    "cast, all different": ("try_cast(substr(phone, 2) AS bigint) > 0",),
     "split": ("split(email, '@')[1] <> ''", "string_split(email, '@')[2] <> ''"),
 }
 QUERIES = {
@@ -81,21 +82,24 @@ def main():
             f"SELECT *, file_row_number AS r FROM read_parquet({duckdb.ConstantExpression(str(path))})"
         ).create_view(name)
 
-    def check(condition):  # on a table read anew, so that no verdict is remembered
-        wb.check(paths["orders"], [{"category": "Validity", "expression": condition}])
+    tables = {name: wb.read(path) for name, path in paths.items()}
+
+    def check(condition):  # on a copy of the table, so that no verdict is remembered
+        wb.check(tables["orders"].changed(), [{"category": "Validity", "expression": condition}])
 
     def plain(query, database=database):
         database.sql(query).to_arrow_table()
 
+    orders = f"read_parquet({duckdb.ConstantExpression(str(paths['orders']))})"
     cases = {
-        name: (partial(check, forms[0]), f"SELECT count(*) FROM orders WHERE ({forms[-1]}) IS NOT TRUE")
+        name: (partial(check, forms[0]), f"SELECT file_row_number FROM {orders} WHERE ({forms[-1]}) IS NOT TRUE")
         for name, forms in CONDITIONS.items()
-    } | {name: (partial(wb.sql, forms[0], **paths), forms[-1]) for name, forms in QUERIES.items()}
-    print(f"{'milliseconds':<18}{'Workbench':>10}{'DuckDB':>10}{'DuckDB, in order':>18}")
+    } | {name: (partial(wb.sql, forms[0], **tables), forms[-1]) for name, forms in QUERIES.items()}
+    print(f"{'milliseconds':<20}{'Workbench':>10}{'DuckDB':>10}{'DuckDB, in order':>18}")
     for name, (action, query) in cases.items():
         ours, theirs = timed(action, args.runs), timed(partial(plain, query), args.runs)
         ordered = timed(partial(plain, IN_ORDER[name].format(query), numbered), args.runs) if name in IN_ORDER else None
-        print(f"{name:<18}{ours:>10.0f}{theirs:>10.0f}{f'{ordered:.0f}' if ordered else '':>18}")
+        print(f"{name:<20}{ours:>10.0f}{theirs:>10.0f}{f'{ordered:.0f}' if ordered else '':>18}")
 
 
 if __name__ == "__main__":

@@ -3,12 +3,13 @@
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from helpers import EXAMPLES, counts, failing, outcome, rule
 
 import workbench as wb
 from workbench.engines import duck
-from workbench.rules import verdicts
+from workbench.rules import passes
 
 STOCK = "id,qty,tax,status\n1,5,1,new\n2,-2,1,paid\n3,several,,paid\n4,,1,new\n5,7,0,\n"
 
@@ -132,7 +133,7 @@ def test_green_means_checked(table):
 
 @pytest.mark.parametrize("few_rows", [0, 100_000], ids=["by hashes", "by window"])
 def test_unique(table, monkeypatch, few_rows):
-    monkeypatch.setattr(verdicts, "_FEW_ROWS", few_rows)
+    monkeypatch.setattr(passes, "FEW_ROWS", few_rows)
     data = table("a,b\n1,x\n1.0,x\n1,\n1,\nten,y\nten,y\nsix,y\n" + "".join(f"{n},z\n" for n in range(10, 30)))
     assert failing(data, {"kind": "unique", "columns": ["A", "b"]}) == [1, 2, 5, 6]
     assert counts(data, {"kind": "unique", "columns": ["a", "b"]}) == (21, 4, 2, 0)
@@ -202,3 +203,31 @@ def test_a_parquet_file_that_changes_is_not_taken_for_the_old_one(tmp_path):
     pq.write_table(pa.table({"x": [1, 1, 1]}), path)
     with pytest.raises(wb.ReadError, match="changed"):
         wb.check(data, [rule("x = 1")])
+
+
+def test_nan_in_a_parquet_file_is_not_hidden_by_its_statistics():
+    pq.write_table(pa.table({"x": [1.0, float("nan"), 2.0]}), "x.parquet")
+    assert failing("x.parquet", rule("x <= 5")) == [2]
+    assert len(wb.sql("SELECT x FROM t WHERE x > 5", t="x.parquet")) == 1
+
+
+def test_rules_that_share_a_pass_or_go_by_value_give_what_each_gives_alone(home, file, monkeypatch):
+    cells = ["03/14/2026", "12/31/2025", "", "soon", "01/02/2026"]
+    rows = "".join(f"{n},{cells[n % 5 if n < 10 else 0]},{['ab', 'AB', '', '1'][n % 4]}\n" for n in range(3_000))
+    data = home.import_table(file("n,day,code\n" + rows), "a.b")
+    expressions = [
+        "day > DATE '2026-01-01'", "day IS NOT NULL", "code RLIKE '^[a-z]+$'", "upper(code) = code", "code IS NULL",
+        "code > 0", "n * 9223372036854775807 * 9223372036854775807 * 9 > 0", "n > 2", "n > 5 OR code = 'ab'",
+    ]  # fmt: skip
+    rules = [rule(text, blanks=blanks) for text in expressions for blanks in ("skip", "fail")]
+    rules += [rule(text, group_by=["code"]) for text in expressions]
+
+    def facts(outcome):
+        return outcome.status, outcome.passed, outcome.blank, outcome.failing, outcome.groups
+
+    alone = [facts(wb.check(data.changed(), [one]).outcomes[0]) for one in rules]
+    by_value, used = passes._by_value, []
+    monkeypatch.setattr(passes, "FEW_ROWS", 0)
+    monkeypatch.setattr(passes, "_by_value", lambda tests: used.append(by_value(tests)) or used[-1])
+    assert [facts(outcome) for outcome in wb.check(data.changed(), rules).outcomes] == alone
+    assert any(used) and sum(status == "execution_error" for status, *_ in alone) == 3

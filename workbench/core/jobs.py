@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import Context, ContextVar
+from contextvars import Context, ContextVar, copy_context
+from itertools import count
 from typing import Protocol, TypeVar
 
 from workbench.core.errors import CancelledError
 
 T = TypeVar("T")
+R = TypeVar("R")
 _current: ContextVar[Job | None] = ContextVar("job", default=None)
 _running: set[Job] = set()
 _ending = threading.Event()
@@ -53,6 +56,24 @@ class Job:
                 with suppress(Exception):  # it may have just been closed
                     query.interrupt()
             time.sleep(0.1)
+
+
+def side_by_side(label: str, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Two at a time, since an engine uses every core for only a part of each query."""
+    done = count()
+
+    def one(item: T) -> R:
+        checkpoint(label, next(done) / len(items))
+        return work(item)
+
+    if len(items) < 2:
+        return list(map(one, items))
+    with ThreadPoolExecutor(2) as pool:
+        coming = [pool.submit(copy_context().run, one, item) for item in items]
+        try:
+            return [each.result() for each in coming]
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def come_what_may(work: Callable[[], T]) -> T:

@@ -20,7 +20,7 @@ from workbench.core.errors import CancelledError, EngineError, SqlError, Workben
 from workbench.core.jobs import checkpoint, interruptible
 from workbench.core.storage import ParquetFile, Storage
 from workbench.core.types import Type
-from workbench.sparksql.tree import Source, Sql, clause, listed, literal, plain_cast, source
+from workbench.sparksql.tree import Source, Sql, clause, listed, literal, path_of, plain_cast, source
 
 BATCH_ROWS = 131_072
 _TYPES = {
@@ -133,6 +133,17 @@ def stored_types(storage: Storage) -> list[Type]:
     query = clause("SELECT * EXCLUDE (r) FROM {}", source(storage))
     with _cursor(query, "UTC") as cursor:
         return [type_of(kind) for kind in cursor.sql(query.text).types]
+
+
+def repetitive_texts(file: ParquetFile) -> frozenset[int]:
+    """The stored columns of text that take so few bytes a cell that they must be in a dictionary."""
+    query = clause(
+        "SELECT column_id, bool_and(type = 'BYTE_ARRAY') "
+        "AND sum(total_uncompressed_size) < 6 * sum(num_values - coalesce(stats_null_count, 0)) FROM {} GROUP BY 1",
+        Source(f"parquet_metadata({path_of(file)})", storage=file),
+    )
+    found = fetch_rows(query)  # a nested column has several entries, and would shift the rest
+    return frozenset(at for at, is_repetitive in found if is_repetitive and len(found) == file.width)
 
 
 def in_plain_types(storage: Storage) -> Sql:

@@ -23,7 +23,7 @@ from workbench.flows.data import FLAGS, Data
 from workbench.rules.files import RuleSet
 from workbench.rules.limits import name_of, names
 from workbench.rules.result import Result
-from workbench.rules.verdicts import judge
+from workbench.rules.verdicts import Asked, judge
 from workbench.sources.cluster import CATALOG, uploaded
 from workbench.sources.options import ReadOptions
 from workbench.sources.propose import settle
@@ -225,7 +225,7 @@ class Work:
         """The rows for which it is true."""
         table = (data or self.input).table
         tables = GivenTables({"input": table, "this": table, **more}, self.tables())
-        return judge(table, condition, "", False, tables, self.setting.clock, all_rows=True).passing or FrozenBitMap()
+        return judge(table, Asked(condition, all_rows=True), tables, self.setting.clock).passing or FrozenBitMap()
 
     def adopted(self, table: Table, *sides: Data) -> Data:
         """What SQL or Python has made of the `sides`. Their tags live on if it has kept the flags."""

@@ -22,7 +22,7 @@ from workbench.profiling.figures import ColumnFigures, Figure, table_figures
 from workbench.profiling.findings import Finding, findings_of
 from workbench.profiling.rows import profile_rows
 from workbench.rules.rule import Rule
-from workbench.rules.verdicts import judge
+from workbench.rules.verdicts import Asked, judge
 from workbench.sources.read import read
 from workbench.sources.row_sets import numbers
 from workbench.sources.table import Table
@@ -77,10 +77,7 @@ class Profile:
 
     def behind(self, figure: Figure) -> FrozenBitMap:
         """The numbers of its rows, from 0."""
-        return (
-            judge(self.table, figure.where, "", False, GivenTables({}), Clock(), all_rows=True).passing
-            or FrozenBitMap()
-        )
+        return judge(self.table, Asked(figure.where, all_rows=True), GivenTables({}), Clock()).passing or FrozenBitMap()
 
     def rows(self, figure: str, column: str = "") -> pd.DataFrame:
         """The rows behind a figure, such as `negatives`. The index is the row's number, from 1."""

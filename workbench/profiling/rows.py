@@ -13,7 +13,7 @@ from workbench.engines import run
 from workbench.profiling.facts import ColumnProfile, TableProfile
 from workbench.profiling.sample import Sample, key_parts
 from workbench.rules.limits import name_of
-from workbench.rules.verdicts import judge, rows_in
+from workbench.rules.verdicts import Asked, judge, rows_in
 from workbench.sources.row_sets import is_among, numbers
 from workbench.sources.table import Table
 from workbench.sparksql.scan import Scan
@@ -43,7 +43,7 @@ def partition(table: TableData, names: Sequence[str]) -> str:
 
 def _repeated(table: Table, names: Sequence[str]) -> FrozenBitMap:
     alone = f"count(*) OVER ({partition(table, names)}) = 1"
-    return judge(table, alone, "", False, GivenTables({}), Clock()).failing
+    return judge(table, Asked(alone), GivenTables({}), Clock()).failing
 
 
 def _duplicates(table: Table, columns: Sequence[ColumnProfile]) -> tuple[int, int]:

@@ -23,10 +23,11 @@ from workbench.rules.limits import name_of, names
 from workbench.rules.messages import quoted_columns
 from workbench.rules.outcome import GroupResult, Outcome
 from workbench.rules.partitions import Period, Window, date_column, gathered, in_period
+from workbench.rules.passes import Verdict
 from workbench.rules.past import Group, Past, against_past, schema_of
 from workbench.rules.rule import Declared, Rule
 from workbench.rules.severity import EXECUTION_ERROR, status, worst
-from workbench.rules.verdicts import Verdict, judge, judge_together, remembered, rows_in
+from workbench.rules.verdicts import Asked, judge, judge_together, remembered, rows_in
 from workbench.sources.query import run_query
 from workbench.sources.table import Table
 from workbench.sparksql.parse import columns_in, parse
@@ -58,24 +59,30 @@ class Evaluation:
     clock: Clock
     declared: Declared
     scope: Scope = field(default_factory=Scope)
+    _targets: dict[Rule, list[tuple[str, Rule]]] = field(default_factory=dict)
     _periods: dict[tuple[int, Period], tuple[Rule, Outcome]] = field(default_factory=dict)
 
     def prepare(self, rules: Iterable[Rule]) -> None:
-        """A cluster evaluates the rules about rows in one pass."""
+        """Rules about rows share passes over the table."""
         asked = []
-        for rule in rules if self.table.storage.engine else ():
+        for rule in rules:
             with suppress(RuleError, SqlError):
                 asked += [
-                    (aimed.condition(self.table), aimed.where, aimed.blanks == "fail")
-                    for _, aimed in rule.targets(self.table, self.declared)
+                    _asked(aimed.condition(self.table), aimed)
+                    for _, aimed in self._targets_of(rule)
                     if aimed.level == "row" and aimed.check_type != "partitioned" and self.scope.takes(aimed)
                 ]
         judge_together(self.table, asked, self.tables, self.clock)
 
+    def _targets_of(self, rule: Rule) -> list[tuple[str, Rule]]:
+        if rule not in self._targets:
+            self._targets[rule] = rule.targets(self.table, self.declared)
+        return self._targets[rule]
+
     def outcomes(self, rule: Rule) -> list[Outcome]:
         """One for each of its targets. A broken one breaks only itself."""
         try:
-            targets = rule.targets(self.table, self.declared)
+            targets = self._targets_of(rule)
         except RuleError as error:
             return [Outcome(rule, EXECUTION_ERROR, message=str(error))]
         return (
@@ -188,10 +195,7 @@ class Evaluation:
         return Outcome(rule, overall, verdict.passed, failed, verdict.blank, filtered, verdict.failing, groups=groups)
 
     def _judge(self, condition: str, rule: Rule, tables: Tables | None = None) -> Verdict:
-        blanks_fail, grouped = rule.blanks == "fail" and rule.level == "row", bool(rule.group_by)
-        return judge(
-            self.table, condition, rule.where, blanks_fail, tables or self.tables, self.clock, all_rows=grouped
-        )
+        return judge(self.table, _asked(condition, rule), tables or self.tables, self.clock)
 
     def _by_group(self, rule: Rule, verdict: Verdict) -> tuple[GroupResult, ...]:
         groups = groups_of(self.table, rule.group_by) if rule.group_by else {}
@@ -273,7 +277,7 @@ class Evaluation:
         return [labels[len(known) + row] for row in range(result.rows)]
 
     def _is_empty(self, name: str) -> bool:
-        return not judge(self.table, f"{name_of(name)} IS NULL", "", False, self.tables, self.clock).failing
+        return not judge(self.table, Asked(f"{name_of(name)} IS NULL"), self.tables, self.clock).failing
 
     def _schema(self, rule: Schema) -> Outcome:
         faults = list(rule.faults(self.table, self._is_empty))
@@ -334,6 +338,10 @@ class Evaluation:
         named = computed_columns(query) + (computed_columns(rule.where) if rule.where.strip() else [])
         columns = [table.find(name) for table in context.tables_read.values() for name in named]
         return run_query(query, tables, self.clock), list(dict.fromkeys(c.name for c in columns if c and c.unreadable))
+
+
+def _asked(condition: str, rule: Rule) -> Asked:
+    return Asked(condition, rule.where, rule.blanks == "fail" and rule.level == "row", bool(rule.group_by))
 
 
 def _midnight(period: Period) -> datetime:

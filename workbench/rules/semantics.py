@@ -9,7 +9,7 @@ from workbench.core.clock import Clock
 from workbench.core.errors import SqlError
 from workbench.core.table import Column, GivenTables, TableData
 from workbench.rules.limits import if_filled, matching
-from workbench.rules.verdicts import judge
+from workbench.rules.verdicts import Asked, judge
 from workbench.sparksql.parse import quote_name, quote_text
 
 _LABEL = r"[\p{L}\p{N}](?:[\p{L}\p{N}-]*[\p{L}\p{N}])?"
@@ -128,7 +128,7 @@ def holds_mostly(table: TableData, column: Column, semantic: str) -> bool:
     if column.type.items or not re.search(form.named, column.name.lower()):
         return False
     try:
-        verdict = judge(table, form.condition(quote_name(column.name)), "", False, GivenTables({}), Clock())
+        verdict = judge(table, Asked(form.condition(quote_name(column.name))), GivenTables({}), Clock())
     except SqlError:  # such as a date column taken for a latitude
         return False
     return verdict.passed > len(verdict.failing)

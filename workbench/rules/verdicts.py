@@ -1,42 +1,42 @@
-"""Runs one condition over a table, and remembers the answer for as long as nothing that it depends on changes."""
+"""Runs conditions over a table, and remembers each answer for as long as nothing that it depends on changes."""
 
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-import numpy as np
 from pyroaring import FrozenBitMap
 
 from workbench.core.clock import Clock
 from workbench.core.errors import SqlError
+from workbench.core.jobs import side_by_side
 from workbench.core.storage import ParquetFile, numbers_of
 from workbench.core.table import TableData, Tables
 from workbench.engines import duck
-from workbench.sources.row_sets import InClusterRows, bitmap, note_size, row_numbers, sizes, union
+from workbench.rules.passes import Verdict, verdicts
+from workbench.sources.row_sets import InClusterRows, bitmap
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import RowTest, translate_test
-from workbench.sparksql.tree import TRUE, Sql, clause, holds, listed
+from workbench.sparksql.tree import Sql, holds
 
 T = TypeVar("T")
-REMEMBERED_PER_TABLE = 1_000
-_FEW_ROWS = 100_000
+Key = tuple[object, ...]
+REMEMBERED_PER_TABLE = 5_000
+# Each one's failing rows are held as a list until the pass ends.
+MOST_IN_ONE_PASS = 8
 
 
-@dataclass(frozen=True)
-class Verdict:
-    passed: int
-    blank: int
-    failing: FrozenBitMap
-    """Row numbers, from 0."""
-    passing: FrozenBitMap | None = None
-    blanks: FrozenBitMap | None = None
-    """These two only where they were asked for."""
+class Asked(NamedTuple):
+    condition: str
+    where: str = ""
+    blanks_fail: bool = False
+    all_rows: bool = False
+    """Whether it is also wanted which rows passed and which were blank."""
 
 
 @dataclass(frozen=True)
@@ -53,92 +53,72 @@ class _Answer:
 
 
 _lock = threading.Lock()
-_answers: WeakKeyDictionary[TableData, OrderedDict[tuple[object, ...], _Answer]] = WeakKeyDictionary()
+_answers: WeakKeyDictionary[TableData, OrderedDict[Key, _Answer]] = WeakKeyDictionary()
 
 
-def remembered(
-    table: TableData, key: tuple[object, ...], tables: Tables, clock: Clock, work: Callable[[Context], T]
-) -> T:
-    """What `work` gives, or gave last time. The context that it translates with notes what that depends on."""
+def _known(table: TableData, key: Key, tables: Tables, clock: Clock) -> _Answer | None:
     if isinstance(table.storage, ParquetFile):
         table.storage.check_unchanged()
-    key = (*key, clock.timezone)
     with _lock:
         known = _answers.setdefault(table, OrderedDict())
-        answer = known.get(key)
-    if answer is None or not answer.is_current(tables, clock):
-        context = Context(tables, clock, is_rule=True)
-        value = work(context)
-        versions = {name: read.version for name, read in context.tables_read.items()}
-        answer = _Answer(value, versions, clock.now if context.reads_clock else None)
+        if answer := known.get(key := (*key, clock.timezone)):
+            known.move_to_end(key)
+    return answer if answer and answer.is_current(tables, clock) else None
+
+
+def _remember(table: TableData, key: Key, context: Context, value: T) -> T:
+    versions = {name: read.version for name, read in context.tables_read.items()}
     with _lock:
-        known[key] = answer
-        known.move_to_end(key)
+        known = _answers[table]
+        known[*key, context.clock.timezone] = _Answer(
+            value, versions, context.clock.now if context.reads_clock else None
+        )
         if len(known) > REMEMBERED_PER_TABLE:
             known.popitem(last=False)
-    return cast(T, answer.value)
+    return value
 
 
-def judge(
-    table: TableData,
-    condition: str,
-    where: str,
-    blanks_fail: bool,
-    tables: Tables,
-    clock: Clock,
-    *,
-    all_rows: bool = False,
-) -> Verdict:
-    """With `all_rows` it also says which rows passed and which were blank."""
+def remembered(table: TableData, key: Key, tables: Tables, clock: Clock, work: Callable[[Context], T]) -> T:
+    """What `work` gives, or gave last time. The context that it translates with notes what that depends on."""
+    if answer := _known(table, key, tables, clock):
+        return cast(T, answer.value)
+    context = Context(tables, clock, is_rule=True)
+    return _remember(table, key, context, work(context))
 
+
+def _test(table: TableData, asked: Asked, context: Context) -> RowTest:
+    return translate_test(asked.condition, asked.where, table, context, blanks_fail=asked.blanks_fail)
+
+
+def judge(table: TableData, asked: Asked, tables: Tables, clock: Clock) -> Verdict:
     def work(context: Context) -> Verdict:
-        test = translate_test(condition, where, table, context)
-        if table.storage.engine:
-            passing, failing, blanks = _in_cluster(test, blanks_fail, clock)
-            _count_together([(test, (passing, failing, blanks))])
-            return Verdict(len(passing), len(blanks), failing.as_bitmap, passing.as_bitmap, blanks.as_bitmap)
-        blank = Sql("FALSE" if blanks_fail else "blank")
-        wanted = [clause("NOT coalesce(passes, {})", blank)]
-        wanted += [Sql("passes"), clause("passes IS NULL AND {}", blank)] * all_rows
-        lists = listed(clause("list(CAST(r AS UINTEGER)) FILTER (WHERE {})", part) for part in wanted)
-        query = clause(
-            "SELECT count(*), count(*) FILTER (WHERE passes), {} FROM ({})",
-            lists,
-            test.outcomes(_repeated_hashes(test, clock)),
-        )
-        judged, passed, *found = (column[0] for column in duck.fetch(query, clock.timezone).columns)
-        failed, *others = (bitmap(numbers_of(rows.values)) if rows.is_valid else FrozenBitMap() for rows in found)
-        return Verdict(passed.as_py(), judged.as_py() - passed.as_py() - len(failed), failed, *others)
+        return verdicts([_test(table, asked, context)], clock.timezone, all_rows=asked.all_rows)[0]
 
-    return remembered(table, ("rows", condition, where, blanks_fail, all_rows), tables, clock, work)
+    return remembered(table, ("rows", *asked), tables, clock, work)
 
 
-def judge_together(table: TableData, asked: Iterable[tuple[str, str, bool]], tables: Tables, clock: Clock) -> None:
-    """Counts for all of these in one pass over a table in a cluster, so that `judge` finds its answers there.
+def judge_together(table: TableData, wanted: Iterable[Asked], tables: Tables, clock: Clock) -> None:
+    """Works out ahead what `judge` will be asked: in one pass on a cluster, and here in one for the same columns.
 
-    If that fails, each is left to be counted by itself, and a broken one breaks only itself.
+    If a pass fails, each of its conditions is left to `judge`, so that a broken one breaks only itself.
     """
-    found = []
-    for condition, where, blanks_fail in asked:
+    alike: defaultdict[object, list[tuple[Asked, Context, RowTest]]] = defaultdict(list)
+    for asked in dict.fromkeys(wanted):
+        if not _known(table, ("rows", *asked), tables, clock):
+            with suppress(SqlError):
+                test = _test(table, asked, context := Context(tables, clock, is_rule=True))
+                shares = (test.scan.positions, asked.all_rows) if test.by_itself else asked
+                alike[None if table.storage.engine else shares].append((asked, context, test))
+
+    def one_pass(batch: list[tuple[Asked, Context, RowTest]]) -> None:
         with suppress(SqlError):
-            test = translate_test(condition, where, table, Context(tables, clock, is_rule=True))
-            found.append((test, _in_cluster(test, blanks_fail, clock)))
-    with suppress(SqlError):
-        _count_together(found)
+            found = verdicts([test for *_, test in batch], clock.timezone, all_rows=batch[0][0].all_rows)
+            for (asked, context, _), verdict in zip(batch, found, strict=True):
+                _remember(table, ("rows", *asked), context, verdict)
 
-
-def _in_cluster(test: RowTest, blanks_fail: bool, clock: Clock) -> list[InClusterRows]:
-    """The rows that pass, that fail, and that are blank."""
-    return InClusterRows.by(test.scan, test.state(blanks_fail), [f"{{}} <=> {n}" for n in range(3)], clock.timezone)
-
-
-def _count_together(found: Sequence[tuple[RowTest, Sequence[InClusterRows]]]) -> None:
-    """Where no row is left out, those that pass are the rest."""
-    wanted = [rows for test, sets in found for rows in sets[test.kept.sql == TRUE :]]
-    sizes([*wanted, union(sets[1] for _, sets in found)])
-    for test, (passing, failing, blanks) in found:
-        if test.kept.sql == TRUE:
-            note_size(passing, test.scan.table.rows - len(failing) - len(blanks))
+    most = REMEMBERED_PER_TABLE if table.storage.engine else MOST_IN_ONE_PASS
+    batches = [group[n : n + most] for group in alike.values() for n in range(0, len(group), most)]
+    side_by_side("Checking the rules", one_pass, batches)
 
 
 def rows_in(table: TableData, query: Sql, timezone: str = "UTC") -> FrozenBitMap:
@@ -146,18 +126,3 @@ def rows_in(table: TableData, query: Sql, timezone: str = "UTC") -> FrozenBitMap
     if table.storage.engine:
         return InClusterRows.where(Scan(table), holds("t.r IN ({})", query), timezone).as_bitmap
     return bitmap(numbers_of(duck.fetch(query, timezone)[0]))
-
-
-def _repeated_hashes(test: RowTest, clock: Clock) -> Sql | None:
-    """Sorting the keys' hashes finds the few rows that may share a key far sooner than a window does."""
-    total = test.scan.table.rows
-    if not test.key_count or total < _FEW_ROWS:
-        return None
-    hashes, size = np.empty(total, np.uint64), 0
-    for piece in duck.stream(test.key_hashes(), clock.timezone):
-        hashes[size : size + piece.num_rows] = numbers_of(piece[0])
-        size += piece.num_rows
-    hashes = hashes[:size]
-    hashes.sort()
-    repeated = hashes[1:][hashes[1:] == hashes[:-1]]
-    return clause("SELECT c0 FROM {}", row_numbers(repeated)) if len(repeated) * 4 < total else None

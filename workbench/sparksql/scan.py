@@ -23,6 +23,11 @@ class Scan:
         merged._selected = {name: value for scan in scans for name, value in scan._selected.items()}
         return merged
 
+    @property
+    def positions(self) -> frozenset[int]:
+        """The stored columns that it reads."""
+        return frozenset(int(name[1:]) for name in self._selected)
+
     def reads_as(self, table: TableData) -> bool:
         """Whether another table on the same stored columns makes the same of them."""
         own = {(c.value_at, c.text_at): (c.type, c.reading) for c in self.table.columns}
@@ -68,7 +73,7 @@ class Scan:
         columns = [Sql("r"), *(clause(f"{{}} AS {name}", value) for name, value in self._selected.items())]
         storage = self.table.storage
         if isinstance(storage, InMemory):  # DuckDB would take over every column, which is slow in a wide table
-            storage = InMemory(storage.data.select([*dict.fromkeys(f"c{name[1:]}" for name in self._selected), "r"]))
+            storage = InMemory(storage.data.select([*(f"c{n}" for n in sorted(self.positions)), "r"]))
         return clause(f"(SELECT {{}} FROM {{}}) AS {self.alias}", listed(columns), source(storage))
 
     def select(self, columns: list[Sql], rest: Sql | None = None) -> Sql:

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from workbench.core.errors import SqlError
 from workbench.core.table import TableData
-from workbench.core.types import BIGINT, INT
+from workbench.core.types import INT
 from workbench.sparksql import calls, operators  # noqa: F401 (they register the syntax that they translate)
 from workbench.sparksql.compare import condition
 from workbench.sparksql.dispatch import translate
@@ -34,6 +34,8 @@ from workbench.sparksql.tree import (
     when,
 )
 from workbench.sparksql.values import Value
+
+PASSES, FAILS, BLANK = range(3)
 
 
 @contextmanager
@@ -99,53 +101,41 @@ class RowTest:
     kept: Kept
     passes: Sql
     blank: Sql
-    """Whether a NULL from `passes` is down to a blank."""
+    """Whether a NULL from `passes` counts as blank."""
     key_count: tuple[Sql, list[Sql]] | None
     """The window and its key, if the only window counts the rows that share a key."""
     has_windows: bool
+    by_itself: bool
+    """Whether every row is judged, and by its own cells alone."""
 
-    def state(self, blanks_fail: bool) -> Sql:
-        """For a cluster, one number for each row: 0 if it passes, 1 if it fails, 2 if it is blank, and else NULL."""
-        blank = FALSE if blanks_fail else self.blank
-        state = expr(INT, "coalesce(CAST(NOT {} AS INT), CASE WHEN {} THEN 2 ELSE 1 END)", self.passes, blank)
-        if self.kept.sql != TRUE and self.has_windows:
+    @property
+    def has_where(self) -> bool:
+        return self.kept.sql != TRUE
+
+    @property
+    def state(self) -> Sql:
+        """PASSES, FAILS or BLANK, for a row that `where` keeps."""
+        unknown = when(self.blank, literal(BLANK), literal(FAILS))
+        return expr(INT, "coalesce(CAST(NOT {} AS INT), {})", self.passes, unknown)
+
+    def state_of_every_row(self) -> Sql:
+        """For a cluster. It is NULL for the rows that `where` leaves out."""
+        state = self.state
+        if self.has_where and self.has_windows:
             tests = (
                 holds("{} IN ({})", self.scan.row, _rows_where(self.scan, holds("{} = {}", state, n), self.kept.sql))
-                for n in (1, 2)
+                for n in (FAILS, BLANK)
             )
-            state = expr(INT, "CASE WHEN {} THEN 1 WHEN {} THEN 2 ELSE 0 END", *tests)
-        state = state if self.kept.sql == TRUE else when(self.kept.sql, state)
-        return state if self.kept.spoilt is None else when(self.kept.spoilt, literal(1), state)
+            state = when(next(tests), literal(FAILS), when(next(tests), literal(BLANK), literal(PASSES)))
+        state = when(self.kept.sql, state) if self.has_where else state
+        return state if self.kept.spoilt is None else when(self.kept.spoilt, literal(FAILS), state)
 
-    def key_hashes(self) -> Sql:
-        assert self.key_count
-        return self.scan.select([self._hash()], clause("WHERE {}", self.kept.sql))
-
-    def _hash(self) -> Sql:
-        assert self.key_count
-        return expr(BIGINT, "hash({})", listed(self.key_count[1]))
-
-    def outcomes(self, repeated_hashes: Sql | None = None) -> Sql:
-        """A query of r, passes and blank. Rows that `where` leaves out are missing from it.
-
-        Given the hashes that occur more than once, only those rows go through the window, which saves most of its
-        time and memory. Every other row is alone with its key.
-        """
-        parts = [(self.passes, self.blank, self.kept.sql)]
-        if self.key_count and repeated_hashes:
-            repeated = holds("{} IN ({})", self._hash(), repeated_hashes)
-            alone = [part.substitute(self.key_count[0], Sql("1", type=BIGINT)) for part in (self.passes, self.blank)]
-            parts = [
-                (self.passes, self.blank, all_of([self.kept.sql, repeated])),
-                (alone[0], alone[1], all_of([self.kept.sql, holds("NOT {}", repeated)])),
-            ]
-        if self.kept.spoilt is not None:
-            parts.append((Sql("FALSE"), Sql("FALSE"), self.kept.spoilt))
+    def states(self) -> Sql:
+        """A query of r and the state s0. Rows that `where` leaves out are missing from it."""
+        parts = [(self.state, self.kept.sql), *([(literal(FAILS), self.kept.spoilt)] if self.kept.spoilt else [])]
         selects = (
-            self.scan.select(
-                [clause("{}, {} AS passes, {} AS blank", self.scan.row, *part[:2])], clause("WHERE {}", part[2])
-            )
-            for part in parts
+            self.scan.select([self.scan.row, clause("{} AS s0", state)], clause("WHERE {}", among))
+            for state, among in parts
         )
         return listed(selects, " UNION ALL ")
 
@@ -161,7 +151,7 @@ def unreadable_rows(text: str, where: str, table: TableData, context: Context) -
     return listed([*parts, *([_rows_where(scan, kept.spoilt)] if kept.spoilt else [])], " UNION ALL ")
 
 
-def translate_test(text: str, where: str, table: TableData, context: Context) -> RowTest:
+def translate_test(text: str, where: str, table: TableData, context: Context, *, blanks_fail: bool = False) -> RowTest:
     scan = Scan(table)
     kept = translate_where(where, scan, context)
     value, scope = translate_expression(text, scan, context, is_condition=True)
@@ -170,4 +160,5 @@ def translate_test(text: str, where: str, table: TableData, context: Context) ->
         blank = all_of([blank, is_null(value.junk)])
     windows = dict(scope.windows_read)
     key_count = next(((window, key) for window, key in windows.items() if key and len(windows) == 1), None)
-    return RowTest(scan, kept, value.sql, blank, key_count, bool(windows))
+    by_itself = kept == Kept() and not context.reorders_rows
+    return RowTest(scan, kept, value.sql, FALSE if blanks_fail else blank, key_count, bool(windows), by_itself)

@@ -254,6 +254,11 @@ def _quoted(text: str) -> str:
     return pieces[0] if len(pieces) == 1 else f"({' || chr(0) || '.join(pieces)})"
 
 
+def path_of(file: ParquetFile) -> str:
+    """As SQL. DuckDB takes it for a glob."""
+    return _quoted(glob.escape(str(file.path)))
+
+
 def source(storage: Storage) -> Sql:
     """A relation of the columns `c0`, `c1`, ... and `r`, the row's number from 0."""
     if isinstance(storage, Derived):
@@ -262,9 +267,9 @@ def source(storage: Storage) -> Sql:
         return Source(storage.view, storage=storage)
     if not isinstance(storage, ParquetFile):
         return Source(f"memory_{id(storage)}", storage=storage)
-    # DuckDB takes a path for a glob, and a folder named x=5 for a column.
-    path, names = _quoted(glob.escape(str(storage.path))), ", ".join(f"c{n}" for n in range(storage.width))
-    scan = f"read_parquet({path}, hive_partitioning = false) AS stored({names})"
+    # DuckDB would take a folder named x=5 for a column, and go by a file's least and greatest values, which omit NaN.
+    options, names = "hive_partitioning = false, can_have_nan = true", ", ".join(f"c{n}" for n in range(storage.width))
+    scan = f"read_parquet({path_of(storage)}, {options}) AS stored({names})"
     return Source(f"(SELECT *, file_row_number AS r FROM {scan})", storage=storage)
 
 

@@ -20,7 +20,7 @@ from workbench.core.storage import stamp_of
 from workbench.core.table import GivenTables, Note
 from workbench.core.words import listing
 from workbench.rules.limits import name_of
-from workbench.rules.verdicts import judge
+from workbench.rules.verdicts import Asked, judge
 from workbench.sources.grid import EXTRA
 from workbench.sources.query import run_query
 from workbench.sources.row_sets import numbers
@@ -70,7 +70,7 @@ class Policy:
 
     def visible(self, table: Table) -> Any:
         """The rows for which its condition is true."""
-        return judge(table, self.rows, "", False, GivenTables({"this": table}), Clock(), all_rows=True).passing
+        return judge(table, Asked(self.rows, all_rows=True), GivenTables({"this": table}), Clock()).passing
 
     def applied(self, table: Table, salt: str) -> Table:
         """A table of its own, which holds nothing of what is left out. Its errors may quote cells."""
