@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 from flowing import flow, said, saved
 from helpers import EXAMPLES, rule, typed
+from servers import spark_server
 
 import workbench as wb
 from workbench.core.errors import CancelledError
@@ -109,6 +110,11 @@ def test_what_duckdb_refuses_runs_and_a_broken_rule_breaks_only_itself(spark):
         "reflect('java.lang.System', 'getenv', 'HOME') = ''": "reflect cannot be used",
         "cast(map(code, n) AS string) = '{ab -> 2}' AND date_format(at, 'DD') = '01'": 2,
         r"code RLIKE '\d'": "backslash",
+        "approx_count_distinct(code) = 3 AND regr_count(n, n) OVER (PARTITION BY code) = 1": 0,
+        "percentile(n, 0.5, 2) = 2 AND percentile(n, array(0.0, 0.5))[1] = 2": 0,
+        "map_values(map_filter(transform_values(map(code, n), (k, v) -> v - n), (k, v) -> k = 'aa')) = array(0)": 2,
+        "array_sort(array(n, 2), (a, b) -> if(a > b, -1, 1))[0] = 2": 1,
+        "code COLLATE UTF8_LCASE = 'AA' OR make_timestamp(2026, 1, 1, 1, 0, 0, 'Europe/Paris') <> at": 2,
     }
     for outcome, expected in zip(
         wb.check(table, list(map(rule, wanted)), engine=spark).outcomes, wanted.values(), strict=True
@@ -261,3 +267,35 @@ def test_counts_are_not_carried_over_to_another_reading(spark, file):
     there, early = wb.read(file("day\n03/04/2026\n"), engine=spark), [rule("month(day) = 3")]
     tables = (wb.read(there, date_format=form) for form in ("MM/dd/yyyy", "dd/MM/yyyy"))
     assert [wb.check(table, early).failed_rows for table in tables] == [0, 1]
+
+
+def test_a_delta_table_is_read_there_as_its_log_has_it(spark, monkeypatch):
+    from deltalake import DeltaTable, write_deltalake
+
+    data = pa.table({"part": ["a b", "x=1%", None, "007"], "n.o": [1, 2, 3, 4], "at": [datetime(2026, 1, 1)] * 4})
+    write_deltalake("the lake", data, partition_by="part")
+    DeltaTable("the lake").delete('"n.o" = 4')
+    write_deltalake("the lake", data.slice(3).set_column(1, "n.o", [[5]]), mode="append")
+    monkeypatch.setattr(engine, "MOST_MOVED_ROWS", 1)  # so that it cannot be uploaded
+    table = wb.read("the lake", engine=spark)
+    monkeypatch.undo()
+    assert table.to_arrow().sort_by("n.o").to_pylist() == [*data.to_pylist()[:3], data.to_pylist()[3] | {"n.o": 5}]
+
+
+def test_a_token_comes_from_the_environment_and_is_never_shown(home, monkeypatch):
+    with spark_server("local[1]", **{"connect.authenticate.token": "s3cret-t0ken"}) as (url, _):
+        url = url.replace("127.0.0.1", "localhost")  # to any other name, PySpark sends a token only over TLS
+        home.connections.add("guarded", "spark", url=url, token_env="SPARK_TOKEN")
+        monkeypatch.setenv("SPARK_TOKEN", "wr0ng-t0ken")
+        with pytest.raises(wb.WorkbenchError, match="refuses the token") as refusal:
+            home.check("sales.orders", engine="guarded")
+        monkeypatch.setenv("SPARK_TOKEN", "s3cret-t0ken")
+        assert home.check("sales.customers", [rule("1 = 0")], engine="guarded").outcomes[0].failed
+    assert "t0ken" not in str(refusal.value) + (home.folder / "connections.yaml").read_text()
+
+
+def test_an_incremental_view_is_added_to_from_the_cluster(spark, home):
+    saving = "{kind: save_mv, view: a.b, mode: incremental, watermark: at, key: [id]}"
+    for rows in ("1,1,a\n2,2,b\n", "1,1,old\n2,3,c\n3,3,d\n"):
+        wb.run(flow(f"t: id,at,x\n{rows}", saving), workspace=home, engine=spark)
+    assert sorted(typed(home.table("a.b"))["x"]) == ["a", "c", "d"]

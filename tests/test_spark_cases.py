@@ -1,6 +1,7 @@
 """The cases of the rule kinds, the steps and Spark SQL itself give on a real Spark what they give on this machine."""
 
 import json
+from inspect import signature
 from pathlib import Path
 
 import pytest
@@ -63,17 +64,21 @@ def test_groups_where_windows_queries_and_partitions(spark, table):
     assert here.complete and facts(there) == facts(here) and there.scores("g").equals(here.scores("g"))
 
 
+GIVE_NO_ROWS = ("test_python_runs_only_when_trusted",)
+
+
 def cases_of(*modules):
     """Each case of each test that looks only at what steps give, with the test."""
     for test in (test for module in modules for name, test in vars(module).items() if name.startswith("test_")):
         marks = [mark.args for mark in getattr(test, "pytestmark", ()) if mark.name == "parametrize"]
-        if test.__code__.co_argcount == 0 or (len(marks) == 1 and test.__code__.co_argcount == len(marks[0][0]) > 1):
-            for number, case in enumerate(marks[0][1] if marks else [()]):
-                yield pytest.param(test, case, id=f"{test.__name__[5:]}-{number}")
+        names, cases = marks[0] if marks else ((), [()])
+        for number, case in enumerate(cases if test.__name__ not in GIVE_NO_ROWS else ()):
+            named = {names: case} if isinstance(names, str) else dict(zip(names, case, strict=True))
+            yield pytest.param(test, named, id=f"{test.__name__[5:]}-{number}")
 
 
 @pytest.mark.parametrize(("test", "case"), list(cases_of(test_steps, test_cleansing)))
-def test_steps_of_every_kind(spark, monkeypatch, test, case):
+def test_steps_of_every_kind(spark, monkeypatch, request, test, case):
     preview, seen = wb.preview, set()
 
     def on_both(workflow, step, **options):
@@ -87,7 +92,7 @@ def test_steps_of_every_kind(spark, monkeypatch, test, case):
         return here
 
     monkeypatch.setattr(wb, "preview", on_both)
-    test(*case)
+    test(**{name: case[name] if name in case else request.getfixturevalue(name) for name in signature(test).parameters})
 
 
 NOT_ON_SPARK = ("Match and group", "Fuzzy join", "Verify and geocode address")

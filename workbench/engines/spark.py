@@ -9,6 +9,7 @@ import warnings
 import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import accumulate
@@ -49,6 +50,7 @@ _TYPES = {
 _LOST = re.compile(r"RETRIES_EXCEEDED|UNAVAILABLE|UNAUTHENTICATED|PERMISSION_DENIED|INVALID_HANDLE|NO_ACTIVE_SESSION")
 # Rows travel as Arrow, and that setting is only switched off.
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas|The SQL config '.*escapedStringLiterals")
+_is_ours = ContextVar("is_ours", default=False)
 _by_address: dict[str, Cluster] = {}
 _by_session: weakref.WeakKeyDictionary[Any, Cluster] = weakref.WeakKeyDictionary()
 _opening = threading.Lock()
@@ -102,7 +104,10 @@ class Cluster:
         self._uploads: weakref.WeakKeyDictionary[Storage, InCluster] = weakref.WeakKeyDictionary()
 
     def open(self, session: Any) -> None:
+        from pyspark.logger import PySparkLogger
+
         self.session = session
+        PySparkLogger.getLogger("SQLQueryContextLogger").addFilter(_is_the_users)
         if hasattr(session, "cloneSession"):
             from pyspark.sql.connect.client.retries import DefaultPolicy
 
@@ -122,6 +127,7 @@ class Cluster:
 
     @contextmanager
     def explaining(self, kind: type[WorkbenchError] = SqlError) -> Iterator[None]:
+        token = _is_ours.set(True)
         try:
             yield
         except WorkbenchError:
@@ -129,6 +135,8 @@ class Cluster:
         except Exception as error:
             checkpoint()
             raise self._explained(error, kind) from None
+        finally:
+            _is_ours.reset(token)
 
     def _explained(self, error: Exception, kind: type[WorkbenchError]) -> WorkbenchError:
         text = str(getattr(error, "desc", "") or error)
@@ -277,6 +285,11 @@ def _active(session: Any) -> Iterator[None]:
         yield
     finally:
         current.session = before
+
+
+def _is_the_users(_: object) -> bool:
+    """PySpark would log pages of JSON for an error that we put into words."""
+    return not _is_ours.get()
 
 
 def _with_whole_days(cells: pa.ChunkedArray) -> Any:

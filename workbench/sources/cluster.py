@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,7 +55,11 @@ def _is_table_name(text: str) -> bool:
 
 def quoted(name: str) -> str:
     """A table's name, with its schema, as Spark takes it."""
-    return ".".join("`" + part.replace("`", "``") + "`" for part in name.split("."))
+    return ".".join(map(quoted_name, name.split(".")))
+
+
+def quoted_name(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
 
 
 def literally(path: str) -> str:
@@ -92,6 +98,7 @@ def from_files(cluster: Cluster, text: str) -> Table | None:
                 else "parquet"
             )
             frame = session.read.format(kind).option("mergeSchema", "true").load(address)
+            frame = _delta_as_parquet(session, path) if is_delta and _lacks_delta(frame) else frame
             return _opened(cluster, table_name(path), frame, path)
     except EngineError:
         raise
@@ -99,6 +106,33 @@ def from_files(cluster: Cluster, text: str) -> Table | None:
         if not files:
             raise
         return None  # the cluster is elsewhere, or lacks the format
+
+
+def _lacks_delta(frame: Any) -> bool:
+    from pyspark.errors import PySparkException
+
+    try:
+        return not frame.schema
+    except PySparkException as error:
+        if "DATA_SOURCE_NOT_FOUND" not in str(error):
+            raise
+        return True
+
+
+def _delta_as_parquet(session: Any, path: str) -> Any:
+    """For a cluster without Delta Lake: the log is read here, and the files that it names are read there."""
+    from pyspark.sql.types import StructType
+
+    if not find_spec("deltalake"):
+        raise ReadError("The cluster cannot read Delta tables.")
+    from deltalake import DeltaTable
+
+    log = DeltaTable(path)
+    if log.protocol().min_reader_version > 1 and log.protocol().reader_features != ["timestampNtz"]:
+        raise ReadError("Its files do not hold its rows as they are.")  # deleted rows, or renamed columns
+    reader = session.read.schema(StructType.fromJson(json.loads(log.schema().to_json())))
+    frame = reader.option("basePath", f"file:{path}").parquet(*(f"file:{literally(file)}" for file in log.file_uris()))
+    return frame.select(*(quoted_name(field.name) for field in log.schema().fields))  # partitions would come last
 
 
 def _can_open(reader: Any, path: str) -> bool:

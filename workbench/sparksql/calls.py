@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from workbench.core.errors import SqlError, suggestion
 from workbench.core.types import BIGINT
+from workbench.sparksql import left_to_spark
 from workbench.sparksql.compare import condition
 from workbench.sparksql.dispatch import translate, translates
 from workbench.sparksql.functions import (  # noqa: F401
@@ -23,40 +24,46 @@ from workbench.sparksql.functions import (  # noqa: F401
     text,
     zones,
 )
-from workbench.sparksql.functions.registry import AGGREGATES, FUNCTIONS, RANKINGS, Aggregation, Call, Window
+from workbench.sparksql.functions.registry import (
+    AGGREGATES,
+    FUNCTIONS,
+    RANKINGS,
+    SPARKS_AGGREGATES,
+    Aggregation,
+    Call,
+    Window,
+    names_aggregate,
+)
 from workbench.sparksql.parse import understood
 from workbench.sparksql.queries import sort_key
 from workbench.sparksql.scope import Scope
 from workbench.sparksql.tree import (
     Literal,
-    Spark,
     Sql,
-    as_instant,
     clause,
     first_of,
     is_null,
-    listed,
-    null,
     plain_cast,
     when,
 )
-from workbench.sparksql.values import Value, derived, junk_of
+from workbench.sparksql.values import Value, junk_of
 
 # Spark's functions that DuckDB cannot answer faithfully, with what to use in their place.
 _ELSEWHERE = {
     "hash": "crc32, md5 or sha2(x, 256)", "xxhash64": "crc32, md5 or sha2(x, 256)", "from_json": "get_json_object",
     "to_json": "concat_ws", "from_csv": "split", "sentences": "split", "conv": "hex or bin", "xpath": "regexp_extract",
-    "parse_json": "get_json_object",
+    "parse_json": "get_json_object", "approx_count_distinct": "count(DISTINCT x)", "collate": "lower on both sides",
 }  # fmt: skip
 # Those that neither engine takes. Some run any code, and some would give a row another verdict at each look.
 _NOWHERE = {
-    "json_tuple": "get_json_object", "approx_count_distinct": "count(DISTINCT x)", "collate": "lower on both sides",
+    "json_tuple": "get_json_object",
     "stack": "UNPIVOT", "inline": "explode", "explode": "it as a column of SELECT", "window": "date_trunc",
     **dict.fromkeys("rand randn random randstr uniform shuffle".split(), "a hash of the key, such as crc32"),
     **dict.fromkeys("uuid monotonically_increasing_id spark_partition_id".split(), "row_number"),
     **dict.fromkeys("reflect try_reflect java_method input_file_name current_time".split(), ""),
     **dict.fromkeys("current_user session_user user".split(), ""),
 }  # fmt: skip
+_ONLY_HERE = re.compile(r"DuckDB|Spark engine|is not supported|takes .* arguments?, not")
 _KEYWORD_CALLS: dict[type, tuple[str, ...]] = {
     exp.Substring: ("substring", "this", "start", "length"),
     exp.StrPosition: ("locate", "substr", "this", "position"),
@@ -101,7 +108,7 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
         name, nodes = node.name.lower(), node.expressions
     else:
         raise SqlError("OVER and FILTER follow an aggregate, and ANY (subquery) is not Spark SQL: use IN or EXISTS.")
-    if name in AGGREGATES or name in RANKINGS:
+    if names_aggregate(name) or name in RANKINGS:
         return _aggregate(name, nodes, wrappers, scope)
     if wrappers and name in FUNCTIONS:
         raise SqlError(f"{name} works on one row, so it takes no OVER or FILTER.")
@@ -116,27 +123,23 @@ def _function(call: Call) -> Value:
             raise _unknown(call.name)
         return FUNCTIONS[call.name](call)
     except SqlError as error:
-        if call.scope.context.cluster and re.search("DuckDB|Spark engine|is not supported", str(error)):
-            return _left_to_spark(call)
-        raise
+        if not (call.scope.context.cluster and _ONLY_HERE.search(str(error))):
+            raise
+    if not left_to_spark.is_sparks(call.name):
+        hint = suggestion(call.name, function_names())
+        raise SqlError(f"There is no function {call.name} that a rule may use.{hint}")
+    return left_to_spark.function(call)
 
 
-def _left_to_spark(call: Call) -> Value:
-    """What DuckDB refuses. Only Spark's own functions of a row will do, and the cluster says what type they give."""
-    from pyspark.sql import functions
-
-    if call.name not in dir(functions) or call.name.startswith("_"):
-        raise SqlError(
-            f"There is no function {call.name} that a rule may use.{suggestion(call.name, function_names())}"
-        )
-    values = call.values(0)
-    stand_ins = listed(
-        as_instant(v.sql if not node.find(exp.Column) else null(v.type))
-        for node, v in zip(call.nodes, values, strict=True)
-    )
-    probe = Spark(f"SELECT {call.name}({{0}}) FROM range(1) WHERE {call.name}({{0}}) IS NULL", (stand_ins,))
-    (kind,) = call.scope.context.cluster.types_of(probe)
-    return derived(Spark(f"{call.name}({{}})", (listed(call.as_given()),), kind), *values)
+def _aggregated(call: Aggregation) -> Value:
+    try:
+        if call.name in SPARKS_AGGREGATES:
+            raise _unknown(call.name)
+        return (AGGREGATES.get(call.name) or RANKINGS[call.name])(call)
+    except SqlError as error:
+        if not (call.scope.context.cluster and call.name not in RANKINGS and _ONLY_HERE.search(str(error))):
+            raise
+    return aggregates.of_readable(call, left_to_spark.aggregate(call))
 
 
 def function_names() -> list[str]:
@@ -155,7 +158,7 @@ def _unknown(name: str) -> SqlError:
 
 
 def _aggregate(name: str, nodes: list[exp.Expr], wrappers: dict[type[exp.Expr], exp.Expr], scope: Scope) -> Value:
-    over = wrappers.get(exp.Window) or (exp.Window() if scope.over_table and name in AGGREGATES else None)
+    over = wrappers.get(exp.Window) or (exp.Window() if scope.over_table and names_aggregate(name) else None)
     if over is None and name in RANKINGS:
         raise SqlError(f"{name} needs a window, as in {name}(…) OVER (ORDER BY id).")
     if over is not None and not scope.windows_allowed:
@@ -173,7 +176,7 @@ def _aggregate(name: str, nodes: list[exp.Expr], wrappers: dict[type[exp.Expr], 
     call = Aggregation(
         name, nodes, inner, unique, exp.IgnoreNulls in wrappers, only.sql if only else None, window, within
     )
-    result = (AGGREGATES.get(name) or RANKINGS[name])(call)
+    result = _aggregated(call)
     if window is None:
         return result.through(scope.lifted) if scope.lifted else result
     # Other rows are judged without an unreadable cell, but its own row is not let through.

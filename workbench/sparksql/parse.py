@@ -50,6 +50,8 @@ class _Parser(SparkParser):
 
     def _parse_bitwise(self, level: int = 0) -> exp.Expr | None:
         this = self._parse_factor()
+        if this and self._match(TokenType.COLLATE) and (collation := self._operand(self._parse_var(any_token=True))):
+            this = exp.Anonymous(this="collate", expressions=[this, exp.Literal.string(collation.name)])
         while this and (found := self._operator(level)):
             at, kind = found
             right = self._operand(self._parse_bitwise(at + 1))
@@ -57,8 +59,6 @@ class _Parser(SparkParser):
                 this = exp.Anonymous(this=kind, expressions=[this, right])
             else:
                 this = kind(this=this, expression=right)
-        if self._match(TokenType.COLLATE):
-            raise SqlError("COLLATE is not supported. Use lower on both sides.")
         return this
 
     def _operator(self, loosest: int) -> tuple[int, type[exp.Expr] | str] | None:

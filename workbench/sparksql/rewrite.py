@@ -8,7 +8,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from workbench.core.errors import SqlError
 from workbench.sparksql import calls  # noqa: F401 (it declares the aggregates)
-from workbench.sparksql.functions.registry import AGGREGATES
+from workbench.sparksql.functions.registry import names_aggregate
 from workbench.sparksql.parse import parse, quote_name, span, tokens
 
 _FOLDED = re.compile(r"(?s)CASE WHEN \((.*?)\n?\) THEN \((.*?)\n?\) ELSE TRUE END")
@@ -48,7 +48,7 @@ def _own_calls(tree: exp.Expr) -> list[exp.Expr]:
     return [
         node
         for node in tree.walk(prune=lambda part: isinstance(part, exp.Query | exp.Window))
-        if isinstance(node, exp.Window) or (isinstance(node, exp.Anonymous) and node.name.lower() in AGGREGATES)
+        if isinstance(node, exp.Window) or (isinstance(node, exp.Anonymous) and names_aggregate(node.name.lower()))
     ]
 
 

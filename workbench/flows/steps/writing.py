@@ -147,6 +147,7 @@ class SaveView(_Saving):
             raise FlowError(f"{name} has other columns than these rows. Run it once with the mode full.")
         tags = [Tag(replace(o, rule=o.rule.copy(message="")), rule_sql(o.rule, before.table)) for o in before.outcomes]
         old = tagged(Data(before.table), tags, work.setting.clock) if tags else Data(before.table)
+        data, old = (replace(side, table=work.placed(side.table)) for side in (data, old))
         data, old = _typed_like(work, data, old), _typed_like(work, old, data)
 
         def same(name: str) -> str:

@@ -40,21 +40,25 @@ _STATISTICS = {
 
 
 def aggregate(names: str, signature: str) -> Callable[[Callable[..., Sql]], Callable[..., Sql]]:
-    """Declares an aggregate of values. It leaves unreadable cells out, and is unreadable if nothing else is left."""
+    """Declares an aggregate of values."""
 
     def register(build: Callable[..., Sql]) -> Callable[..., Sql]:
         def apply(call: Aggregation) -> Value:
-            result = _with_sparks(call, build(call, *(given := call.arguments(signature))), given)
-            if (junk := junk_of(call.used)) is None:
-                return Value(result)
-            skipped = replace(call, distinct=False).of(STRING, "min", junk)
-            call.scope.context.skipped.append(skipped)
-            return Value(result, when(is_null(result), skipped))
+            return of_readable(call, _with_sparks(call, build(call, *(given := call.arguments(signature))), given))
 
         AGGREGATES.update(dict.fromkeys(names.split(), apply))
         return build
 
     return register
+
+
+def of_readable(call: Aggregation, result: Sql) -> Value:
+    """An aggregate leaves unreadable cells out, and is unreadable if nothing else is left."""
+    if (junk := junk_of(call.used)) is None:
+        return Value(result)
+    skipped = replace(call, distinct=False).of(STRING, "min", junk)
+    call.scope.context.skipped.append(skipped)
+    return Value(result, when(is_null(result), skipped))
 
 
 def _with_sparks(call: Aggregation, found: Sql, given: list[Sql]) -> Sql:
@@ -187,7 +191,8 @@ def _percentiles(call: Aggregation, function: str, value: Sql, shares: Sql) -> S
         return call.of(value.type, function, value, _share(shares))
     written = call.nodes[1].expressions if call.nodes[1].name.lower() == "array" else [call.nodes[1]]
     each = listed(_share(translate(share, call.scope).sql) for share in written)
-    return call.of(array_of(value.type), function, value, expr(shares.type, "[{}]", each))
+    call.given[id(call.nodes[1])] = shares = expr(array_of(DOUBLE), "[{}]", each)
+    return call.of(array_of(value.type), function, value, shares)
 
 
 @aggregate("median percentile", "double any?")

@@ -219,6 +219,14 @@ FUNCTIONS: dict[str, Function] = {}
 AGGREGATES: dict[str, Aggregate] = {}
 RANKINGS: dict[str, Aggregate] = {}
 """Functions that only make sense over a window."""
+SPARKS_AGGREGATES = frozenset(
+    "approx_count_distinct approx_top_k bitmap_construct_agg bitmap_or_agg count_min_sketch histogram_numeric "
+    "hll_sketch_agg hll_union_agg regr_avgx regr_avgy regr_count regr_r2 regr_sxx regr_sxy regr_syy".split()
+)
+
+
+def names_aggregate(name: str) -> bool:
+    return name in AGGREGATES or name in SPARKS_AGGREGATES
 
 
 def special(names: str) -> Callable[[Function], Function]:
