@@ -8,7 +8,8 @@ from helpers import rule
 
 import workbench as wb
 from workbench.rules import browse
-from workbench.rules.browse import Browser, Selection, ValueFilter
+from workbench.rules.browse import Browser, Selection
+from workbench.rules.filters import ValueFilter
 
 
 @pytest.fixture

@@ -15,14 +15,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from flowing import flow, said, saved
-from helpers import EXAMPLES, rule, typed
+from helpers import EXAMPLES, ROOT, rule, typed
 from servers import spark_server
 
 import workbench as wb
 from workbench.core.errors import CancelledError
 from workbench.core.jobs import Job
 from workbench.engines import spark as engine
-from workbench.rules.browse import Browser, Selection, ValueFilter
+from workbench.rules.browse import Browser, Selection
+from workbench.rules.filters import ValueFilter
 
 ORDERS, RULES, OTHERS = (
     EXAMPLES / "orders.csv",
@@ -299,3 +300,13 @@ def test_an_incremental_view_is_added_to_from_the_cluster(spark, home):
     for rows in ("1,1,a\n2,2,b\n", "1,1,old\n2,3,c\n3,3,d\n"):
         wb.run(flow(f"t: id,at,x\n{rows}", saving), workspace=home, engine=spark)
     assert sorted(typed(home.table("a.b"))["x"]) == ["a", "c", "d"]
+
+
+def test_triage_is_the_same_there(spark):
+    def answers(**engine):
+        rules = ROOT / "sample_data" / "deliveries.rules.yaml"
+        before, now = (wb.check(rules.with_name(f"deliveries{end}.csv"), rules, **engine) for end in ("_last_week", ""))
+        result = now.compared_with(before)
+        return result.to_dict()["rules"], list(map(str, [*result.causes("weight"), *result.together()]))
+
+    assert answers(engine=spark) == answers()

@@ -49,9 +49,17 @@ def test_the_sheets(result):
     summary, data = book["Summary"], book["Data"]
     assert ["Failing rows", result.failed_rows] in lines(summary)
     for o in result.outcomes:
-        assert [o.name, o.rule.wording, o.rule.category, o.status, o.failed, o.passed, o.blank, o.filtered] in lines(
-            summary
-        )
+        assert [
+            o.name,
+            o.rule.wording,
+            o.rule.category,
+            o.status,
+            o.failed,
+            o.waived,
+            o.passed,
+            o.blank,
+            o.filtered,
+        ] in lines(summary)
     assert len(summary._charts) == 1
     assert [cell.hyperlink.location for (cell,) in summary.iter_rows(max_col=1) if cell.hyperlink][:2] == [
         "'Data'!A1",

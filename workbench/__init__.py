@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from workbench.ui.embedded import Grid, ProfileView, RuleEditor
     from workbench.workspace.copying import copy, verify
     from workbench.workspace.home import Workspace
-    from workbench.workspace.running import preview, run, validate
+    from workbench.workspace.running import preview, run, trace, validate
 
 __all__ = [
     "AccessError",
@@ -67,6 +67,7 @@ __all__ = [
     "run",
     "sql",
     "suggest",
+    "trace",
     "validate",
     "verify",
 ]  # fmt: skip
@@ -77,7 +78,7 @@ _MODULES = {
     "Grid": "ui.embedded", "ProfileView": "ui.embedded", "RuleEditor": "ui.embedded", "Run": "flows.run",
     "RunError": "flows.run", "preview": "workspace.running", "run": "workspace.running",
     "validate": "workspace.running", "clusters": "flows.clusters", "copy": "workspace.copying",
-    "verify": "workspace.copying",
+    "verify": "workspace.copying", "trace": "workspace.running",
 }  # fmt: skip
 
 

@@ -18,8 +18,17 @@ def failed(result: wb.Result) -> Counts:
     return {outcome.rule.id: outcome.failed for outcome in result.outcomes if outcome.ran}
 
 
+def checked(files: Files) -> wb.Result:
+    return wb.check(files.orders, [spec(rule) for rule in RULES], {"customers": files.customers})
+
+
 def counts(files: Files) -> Counts:
-    return failed(wb.check(files.orders, [spec(rule) for rule in RULES], {"customers": files.customers}))
+    return failed(checked(files))
+
+
+def flags(files: Files) -> Counts:
+    (result := checked(files)).save(files.output)
+    return failed(result)
 
 
 def authoring(files: Files) -> Counts:
@@ -40,4 +49,4 @@ def profile(files: Files) -> Counts:
 
 
 if __name__ == "__main__":
-    main(counts=counts, authoring=authoring, statistics=statistics, profile=profile)
+    main(counts=counts, flags=flags, authoring=authoring, statistics=statistics, profile=profile)

@@ -202,7 +202,7 @@ def test_slow_work_shows_progress_and_can_be_cancelled(serve, visit):
     endless = "n < (SELECT count(*) FROM numbers a, numbers b, numbers c WHERE (a.n + b.n + c.n) % 7 = 1)"
     home.add_rules("big.numbers", [rule(endless)])
     page = visit(serve())
-    expect(page.get_by_text("Checking R1…")).to_be_visible()
+    expect(page.get_by_text("Checking the rules…")).to_be_visible()
     press(page, "Next page")
     expect(page.locator(".range")).to_contain_text("101–200")
     press(page, "Cancel")

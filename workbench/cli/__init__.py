@@ -18,6 +18,7 @@ from workbench.cli import (
     serving,
     tables,
     team,
+    triage,
     watching,
     workflows,
 )
@@ -40,6 +41,7 @@ for _command in (
     tables.refresh, correcting.corrections, workflows.validate, workflows.run_, workflows.workflows,
     connections.connections, copying.copy, copying.verify, monitoring.monitor, monitoring.status,
     monitoring.history, monitoring.incidents, watching.schedules, watching.alerts, team.users, team.keys, team.limits,
+    triage.causes, triage.trace, triage.waivers,
 ):  # fmt: skip
     workbench.add_command(_command)
 

@@ -24,6 +24,7 @@ _STATES = click.Choice(["open", "acknowledged", "resolved", "muted"], case_sensi
 @click.option("--recent-months", type=click.IntRange(0), metavar="N", help="For monthly partitions.")
 @click.option("--from", "from_date", metavar="DATE", help="The first partition.")
 @click.option("--to", "to_date", metavar="DATE", help="The last partition.")
+@click.option("--only-new", is_flag=True, help="Let only new violations decide the verdict and the exit code.")
 @shared.json_option
 @shared.workspace_option
 def monitor(as_json: bool, **selection: Any) -> int:
@@ -36,7 +37,7 @@ def monitor(as_json: bool, **selection: Any) -> int:
     for run in checks.runs:
         say(repr(run))
         for o in (o for o in run.result.outcomes if o.status != "valid") if run.result else ():
-            say(f"  {o.name}: {o.status}, {o.failed:,} failed. {o.rule.wording}. {o.message}".rstrip())
+            say(f"  {o.name}: {o.status}, {o.failures()}. {o.rule.wording}. {o.message}".rstrip())
     say(checks.headline(), err=not checks.runs)
     return checks.exit_code
 
@@ -93,8 +94,22 @@ def history(table: str, rule_id: str, run: int | None, out: Path | None, as_json
             raise click.UsageError(f"{table} has no such run.")
         shared.say_notes(monitoring.result(run or runs[0].id).save(out, rows="failing", rule=rule_id or None))
     name, found = ("results", monitoring.results(table, rule_id)) if rule_id else ("runs", [r.to_dict() for r in runs])
-    keys = ["id", "started_at", "status", "highest_severity", "rows", "failed_rows", "started_by", "message"]
-    keys = ["run", "at", "period", "target", "status", "passed", "failed", "value", "message"] if rule_id else keys
+    keys = [
+        "id",
+        "started_at",
+        "status",
+        "highest_severity",
+        "rows",
+        "failed_rows",
+        "waived_rows",
+        "started_by",
+        "message",
+    ]
+    keys = (
+        ["run", "at", "period", "target", "status", "passed", "failed", "waived", "value", "message"]
+        if rule_id
+        else keys
+    )
     if as_json:
         shared.print_json({name: found})
     elif not out:

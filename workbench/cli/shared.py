@@ -190,5 +190,11 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
         say("  ".join(padded).rstrip())
 
 
+def counts_among(rules: Sequence[dict[str, Any]]) -> list[str]:
+    """The counts that are worth a column."""
+    waived, news = any(rule.get("waived") for rule in rules), any("new" in rule for rule in rules)
+    return ["passed", "failed", *["waived"] * waived, *["new", "fixed"] * news, "blank", "filtered"]
+
+
 def print_json(value: object) -> None:
     click.echo(json.dumps(value))

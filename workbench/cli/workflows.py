@@ -87,9 +87,10 @@ def _report(run: Run) -> None:
         rows = ("" if step[key] is None else step[key] for key in ("rows_in", "rows_out"))
         branches = ", ".join(f"{name} {count:,}" for name, count in step["branches"].items())
         steps.append([step["name"], step["status"], *rows, f"{step['seconds']:7.2f}", branches])
-    rules: list[list[object]] = [["Rule", "Status", "Passed", "Failed", "Blank", "Filtered", "Step"]]
+    keys = shared.counts_among(run.rules)
+    rules: list[list[object]] = [["Rule", "Status", *map(str.capitalize, keys), "Step"]]
     for rule in run.rules:
-        counts = (rule[key] or 0 for key in ("passed", "failed", "blank", "filtered"))
+        counts = (rule.get(key) or 0 for key in keys)
         rules.append([f"{rule['id']} {rule.get('target') or ''}", rule["status"], *counts, rule["step"]])
     for table in (steps, rules):
         if len(table) > 1:

@@ -17,6 +17,8 @@ T = TypeVar("T")
 VIOLATIONS = "DQ_Violations"
 RULE_IDS = "DQ_Rule_IDs"
 UNREADABLE = "DQ_Unreadable"
+WAIVED = "waived "
+"""Before a reason in a workflow. No ID has a space, so no other reason starts like that."""
 REASONS, ROW, EXPORT_SHEET = "DQ_Reasons", "DQ_Row", "DQ_Export"
 """What an exported workbook adds: two columns and a hidden sheet."""
 

@@ -11,15 +11,17 @@ from pyroaring import FrozenBitMap
 
 from workbench.core.clock import Clock
 from workbench.core.storage import Derived, InMemory, Storage, numbers_of
-from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, Column, GivenTables, Tables
+from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, WAIVED, Column, GivenTables, Tables
 from workbench.core.types import INT, STRING, array_of
+from workbench.core.words import listing
 from workbench.engines import duck, run, spool
 from workbench.rules import flags
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
 from workbench.rules.rule import PLACEHOLDER
 from workbench.rules.severity import status
-from workbench.sources.row_sets import InClusterRows, bitmap, sizes, with_hits
+from workbench.rules.waivers import Waiver
+from workbench.sources.row_sets import InClusterRows, bitmap, sizes, union, with_hits
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Context
@@ -29,6 +31,8 @@ from workbench.sparksql.tree import Spark, Sql, clause, expr, first_of, listed, 
 FLAGS = (VIOLATIONS, RULE_IDS, REASONS)
 """A tagged table starts with these. Each reason is `ID: message`, so they survive whatever a step does to the rows."""
 _TEXTS = array_of(STRING)
+Tagged = tuple[FrozenBitMap, Callable[[int], str] | None]
+"""Some rows, and what gives the message of each."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,13 @@ class Data:
         same = len(wanted) == self.table.rows
         return self if same else replace(self, table=self.table.only(wanted))
 
+    @property
+    def has_waivers(self) -> bool:
+        return any(tag.outcome.waivers for tag in self.tags)
+
+    def waived_rows(self) -> int:
+        return self.result(Clock()).waived_rows if self.has_waivers else 0
+
     def failed_rows(self) -> int:
         if not self.tags:
             return 0
@@ -96,29 +107,27 @@ class Data:
 
     def result(self, clock: Clock, flag_name: str = VIOLATIONS) -> Result:
         """The rows as they are here, with the violations that they were tagged with on the way."""
-        table, found = self.own, self._tagged() if self.tags else {}
+        table, found = self.own, self._tagged("") if self.tags else {}
+        waived = self._tagged(WAIVED) if self.has_waivers else {}
         outcomes = []
         for number, tag in enumerate(self.tags):
             o = replace(tag.outcome, marked=tuple(c.name for name in tag.outcome.marked if (c := table.find(name))))
             if o.counts_rows or number in found:
-                failing, said = found.get(number, (FrozenBitMap(), None))
-                failed, passed = len(failing), table.rows - len(failing)
-                verdict = status(o.rule.severity, o.rule.thresholds, passed, failed)
-                o = Outcome(
-                    o.rule, verdict, passed, failed, failing=failing, marked=o.marked, target=o.target, said=said
-                )
+                o = _as_tagged(o, table.rows, *(own.get(number, (FrozenBitMap(), None)) for own in (found, waived)))
             outcomes.append(o)
         rules = {o.rule.id: o.rule for o in outcomes}
         return Result(table, tuple(rules.values()), tuple(outcomes), clock, flag_name=flag_name)
 
-    def _tagged(self) -> dict[int, tuple[FrozenBitMap, Callable[[int], str] | None]]:
-        """For each tag that some row has: those rows, and what gives a row's message."""
+    def _tagged(self, mark: str) -> dict[int, Tagged]:
+        """By each tag that some row has a reason for, with this `mark` before it."""
         scan = Scan(self.table)
         each = scan.select([scan.row, clause("unnest({}) AS reason", scan.cell(self.table.column(REASONS)).sql)])
         longest_first = sorted(enumerate(self.tags), key=lambda pair: -len(pair[1].prefix))
-        which = listed((clause("WHEN starts_with(reason, {}) THEN {}", tag.prefix, n) for n, tag in longest_first), " ")
+        which = listed(
+            (clause("WHEN starts_with(reason, {}) THEN {}", mark + tag.prefix, n) for n, tag in longest_first), " "
+        )
         if self.table.storage.engine:
-            return self._tagged_in_cluster(scan, which)
+            return self._tagged_in_cluster(scan, which, mark)
         worded = listed(literal(n) for n in (-1, *(n for n, tag in enumerate(self.tags) if tag.outcome.rule.message)))
         query = clause(
             "SELECT tag, list(CAST(r AS UINTEGER) ORDER BY r), list(reason ORDER BY r) FILTER (WHERE tag IN ({})) FROM "
@@ -134,16 +143,16 @@ class Data:
 
         return {
             (n := number.as_py()): (
-                rows := bitmap(numbers_of(listing.values)),
-                messages(rows, said, len(self.tags[n].prefix)),
+                rows := bitmap(numbers_of(members.values)),
+                messages(rows, said, len(mark + self.tags[n].prefix)),
             )
-            for number, listing, said in zip(*duck.fetch(query).columns, strict=True)
+            for number, members, said in zip(*duck.fetch(query).columns, strict=True)
         }
 
-    def _tagged_in_cluster(self, scan: Scan, which: Sql) -> dict[int, tuple[FrozenBitMap, Callable[[int], str] | None]]:
+    def _tagged_in_cluster(self, scan: Scan, which: Sql, mark: str) -> dict[int, Tagged]:
         reasons = scan.cell(self.table.column(REASONS)).sql
 
-        def found(number: int) -> tuple[FrozenBitMap, Callable[[int], str] | None]:
+        def found(number: int) -> Tagged:
             own = Spark("array_min(filter({}, reason -> CASE {} END = {}))", (reasons, which, literal(number)), STRING)
             rows, known = InClusterRows.where(scan, not_null(own)), dict[int, str]()
 
@@ -151,7 +160,7 @@ class Data:
                 if row not in known:  # and with it those of the pages that follow
                     rest = clause("AND r >= {} ORDER BY r LIMIT 2000", row)
                     known.update(run.fetch_rows(rows.select([Sql("r"), Sql("said")], rest, said=own)))
-                return known[row][len(self.tags[number].prefix) :]
+                return known[row][len(mark + self.tags[number].prefix) :]
 
             return rows.as_bitmap, said if self.tags[number].outcome.rule.message else None
 
@@ -159,10 +168,30 @@ class Data:
         return {n: each[n] for n, size in enumerate(sizes([rows for rows, _ in each])) if size}
 
 
+def _as_tagged(checked: Outcome, rows: int, tagged: Tagged, waived: Tagged) -> Outcome:
+    """Rows have other numbers by now, so which of several waivers is a row's is no longer known."""
+    rule, known = checked.rule, set(checked.waivers.values())
+    owners = listing(sorted({waiver.owner for waiver in known}), "or")
+    waiver = known.pop() if len(known) == 1 else Waiver(rule.id, (), "see the waivers of the checked table", owners)
+    waivers = dict.fromkeys((row for row in waived[0] - tagged[0]) if waived[0] else (), waiver)
+    failing, (usual, other) = union([tagged[0], waived[0]]), (tagged[1], waived[1])
+    said = (lambda row: (other if row in waivers else usual or other)(row)) if other else usual
+    passed, failed = rows - len(failing), len(failing)
+    verdict = status(rule.severity, rule.thresholds, passed, failed - len(waivers))
+    return Outcome(
+        rule, verdict, passed, failed, failing=failing, marked=checked.marked, target=checked.target, said=said,
+        waived=len(waivers), waivers=waivers,
+    )  # fmt: skip
+
+
 def tagged(data: Data, tags: Iterable[Tag], clock: Clock) -> Data:
     """With each row that fails one of these tagged, on top of what it has."""
-    new = [tag for tag in tags if tag.outcome.failing]
-    table, failing = data.table, {str(n): tag.outcome.failing for n, tag in enumerate(new)}
+    each = (
+        (tag, *own) for tag in tags for own in (("", tag.outcome.open), (WAIVED, FrozenBitMap(tag.outcome.waivers)))
+    )
+    found = [(tag, mark, rows) for tag, mark, rows in each if rows]
+    new, table = [(tag, mark) for tag, mark, _ in found], data.table
+    failing = {str(n): rows for n, (*_, rows) in enumerate(found)}
     own = data.own.columns if data.tags else flags.making_room(table)
     used = sorted({at for column in own for at in (column.value_at, column.text_at) if at is not None})
 
@@ -194,7 +223,7 @@ def tagged(data: Data, tags: Iterable[Tag], clock: Clock) -> Data:
     return data.holding(changed, Data(changed, tuple(tags)))
 
 
-def _flags(scan: Scan, tags: list[Tag], has_flags: bool, clock: Clock) -> list[Sql]:
+def _flags(scan: Scan, tags: list[tuple[Tag, str]], has_flags: bool, clock: Clock) -> list[Sql]:
     """The three flag columns of a table whose last stored column lists the places of the tags that each row gets."""
     piece = scan.table
     hits = scan.stored(piece.storage.width - 1)
@@ -205,8 +234,10 @@ def _flags(scan: Scan, tags: list[Tag], has_flags: bool, clock: Clock) -> list[S
         found = expr(_TEXTS, "list_concat({}, {})", scan.cell(piece.column(name)).sql, found) if has_flags else found
         return expr(_TEXTS, "list_filter({0}, lambda one, place: list_position({0}, one) = place)", found)
 
-    ids = all_of(RULE_IDS, (literal(tag.outcome.rule.id) for tag in tags))
-    reasons = all_of(REASONS, (expr(STRING, "{} || {}", tag.prefix, message(tag.outcome, scan, clock)) for tag in tags))
+    ids = all_of(RULE_IDS, (literal(tag.outcome.rule.id) for tag, _ in tags))
+    reasons = all_of(
+        REASONS, (expr(STRING, "{} || {}", mark + tag.prefix, message(tag.outcome, scan, clock)) for tag, mark in tags)
+    )
     return [clause("CAST(len({}) AS INT)", ids), ids, reasons]
 
 

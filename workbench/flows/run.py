@@ -40,6 +40,7 @@ class Run:
     """Why it failed or, while it is in progress, what it is doing."""
     rows: int = 0
     failed_rows: int = 0
+    waived_rows: int = 0
     """Of the last step that checks rows, with the tags from those above it."""
     notes: list[str] = field(default_factory=list)
     rules: Facts = field(default_factory=list)
@@ -52,13 +53,16 @@ class Run:
     """By the name of each step that checked rows. The history does not keep them."""
 
     def to_dict(self) -> dict[str, Any]:
-        withheld = () if self.highest_severity else ("highest_severity", "exit_code", "rows", "failed_rows")
+        withheld = (
+            () if self.highest_severity else ("highest_severity", "exit_code", "rows", "failed_rows", "waived_rows")
+        )
         return {part.name: getattr(self, part.name) for part in fields(self) if part.name not in ("results", *withheld)}
 
     def headline(self) -> str:
         if self.status != COMPLETED:
             return f"{self.status}. {self.message}"
         found = f"{self.highest_severity}, {self.failed_rows:,} of {counted(self.rows, 'row')} failing"
+        found += f" ({self.waived_rows:,} waived)" * bool(self.waived_rows)
         wrote = "" if self.outputs else " It wrote nothing."
         return f"{self.status} in {self.seconds:.1f} s: {found if self.rules else 'no rows were checked'}.{wrote}"
 
@@ -136,6 +140,7 @@ def _reported(run: Run, done: list[Done], problems: list[Fault], failure: Workbe
         message=said,
         rows=last.table.rows if last else 0,
         failed_rows=last.failed_rows() if last else 0,
+        waived_rows=last.waived_rows() if last else 0,
         notes=[f"{step.node.name}: {note}" for step in done for note in step.work.notes],
         rules=[o.spec() | {"step": name} for name, result in results.items() for o in result.outcomes],
         steps=list(map(_facts, done)),

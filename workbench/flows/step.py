@@ -53,6 +53,8 @@ class Step(Kind):
     reshapes: ClassVar[bool] = False
     """Whether it makes columns, so that nothing can be said of the steps below it while it is broken."""
 
+    reads_whole_rows: ClassVar[bool] = False
+    """Whether a column that it does not name may change what it gives."""
     runs_on_spark: ClassVar[bool] = True
     """False for those that hold all of a column's values in Python at once."""
 

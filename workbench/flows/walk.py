@@ -83,7 +83,7 @@ class Walk:
         """`kept` holds what earlier walks made, for those steps that have not changed since."""
         self.graph, self.setting, self._kept = Graph(workflow, setting.parameters), setting, kept
         self.done: dict[str, Done] = {}
-        self._rules = self._rule_sets()
+        self.rules = self._rule_sets()
 
     def steps(self, nodes: Iterable[Node] | None = None) -> Iterator[Done]:
         chosen = self.graph.order if nodes is None else list(nodes)
@@ -117,7 +117,7 @@ class Walk:
     def _step(self, node: Node) -> Done:
         main = self.data(node.input)
         others = {alias: data for alias, outlet in node.others.items() if (data := self.data(outlet))}
-        work = Work(node.name, self.setting, main, others, self._rules.get(node.name, RuleSet()))
+        work = Work(node.name, self.setting, main, others, self.rules.get(node.name, RuleSet()))
         done = Done(node, work, faults=list(node.faults))
         if node.disabled:
             passes = main is not None and not node.branches
@@ -180,7 +180,7 @@ class Walk:
     def _shared(self, data: Data, outlet: Outlet) -> Data:
         """Worked out now, unless just one step reads it, which then does that within its own queries."""
         passing = len(self.graph.readers(outlet)) == 1 and self._kept is None
-        return data if self.setting.dry or passing else replace(data, table=data.table.kept())
+        return data if self.setting.dry or self.setting.skims or passing else replace(data, table=data.table.kept())
 
 
 def _fitted(step: Step, done: Done) -> Step:

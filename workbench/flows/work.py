@@ -46,6 +46,8 @@ class Home(Protocol):
 
     def rules_for(self, name: str) -> RuleSet: ...
 
+    def at_gate(self, table: str, result: Result) -> Result: ...
+
     def saved_view(self, name: str) -> Result | None: ...
 
     def readable(self, beside: Table, *, stored: bool) -> Tables | None: ...
@@ -83,6 +85,10 @@ class Setting:
     """Whether it rehearses a failed verification."""
     engine: Any = None
     """The Spark cluster that does the work, if it is not this machine."""
+    wants: Callable[[str], bool] = lambda column: True
+    """Which of the sources' columns are read."""
+    skims: bool = False
+    """Whether only some rule's failures are wanted, so that no step need count what it has done."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +144,7 @@ class Work:
     notes: list[str] = field(default_factory=list)
     check: Result | None = None
     changes: Changes | None = None
+    row_for_row: bool = False
     stop: str = ""
     """Why the run must go no further."""
     read: list[Table] = field(default_factory=list)
@@ -181,6 +188,8 @@ class Work:
     def placed(self, table: Table) -> Table:
         """Where the work is done and, for a validation, without its rows."""
         table = table.emptied() if self.setting.dry else table
+        if 0 < len(wanted := list(filter(self.setting.wants, table.names))) < len(table.names):
+            table = table.with_columns(wanted)
         return uploaded(self.setting.engine, table) if self.setting.engine else table
 
     def tables(self, beside: Table | None = None) -> Tables:
@@ -199,7 +208,7 @@ class Work:
 
     def computed(self, columns: Mapping[str, str], data: Data | None = None, values: Iterable[str] = ()) -> Data:
         """The input with some columns replaced or added, each by Spark SQL. It is worked out when it is read."""
-        data = data or self.input
+        data, self.row_for_row = data or self.input, True
         sql = f"{select_with(data, columns)}\nFROM input"
         return replace(data, table=self.query(sql, row_by_row=True, values=values, input=data.table))
 
@@ -216,6 +225,9 @@ class Work:
 
     def changed(self, made: Data, columns: Iterable[str], before: Data | None = None) -> Data:
         """Notes which cells of these columns differ from the input's, or from those of `before`."""
+        self.row_for_row = True
+        if self.setting.skims:
+            return made
         made = replace(made, table=made.table.kept())  # comparing works it out anyway
         self.changes = compared((before or self.input).table, made.table, columns)
         self.notes.insert(0, str(self.changes))

@@ -65,12 +65,16 @@ def _more(total: int, most: int, what: str, where: str) -> Node | None:
 
 
 def result_html(result: Result) -> str:
+    has_waived = any(outcome.waived for outcome in result.outcomes)
+
     def line(o: Outcome) -> list[Node]:
         about = [
             o.rule.wording[:200],
             *(_aside(text[:300]) for text in (o.value and f"Found {o.value}", o.message) if text),
         ]
-        counts = (_count(n if o.ran else None) for n in (o.failed, o.passed, o.blank, o.filtered))
+        counts = (
+            _count(n if o.ran else None) for n in (o.failed, *[o.waived] * has_waived, o.passed, o.blank, o.filtered)
+        )
         return [
             _cell(o.name),
             _cell(o.status if o.ran else "did not run", tone=o.status),
@@ -85,7 +89,7 @@ def result_html(result: Result) -> str:
     outcomes = (
         sorted(result.outcomes, key=lambda o: o.status == "valid") if len(result.outcomes) > LINES else result.outcomes
     )
-    counts = ("Failed", "Passed", "Blank", "Filtered")
+    counts = ("Failed", *["Waived"] * has_waived, "Passed", "Blank", "Filtered")
     return _page(
         el("b", f"{result.table.name}, {result.headline()}"),
         _aside(" · ".join(scores) + " (incomplete)" * (bool(scores) and not result.complete)),
@@ -112,14 +116,16 @@ def _failing_rows(result: Result) -> list[Child]:
     wanted = set(sorted(cells, key=lambda name: name not in marked)[:COLUMNS])
     names = [name for name in cells if name in wanted]
 
-    def cell(text: str, violations: list[tuple[Outcome, str]]) -> Node:
-        if not violations:
-            return _cell(text)
-        level = max((o.rule.severity for o, _ in violations), key=LEVELS.index)
+    def cell(row: int, text: str, violations: list[tuple[Outcome, str]]) -> Node:
         reasons = (
-            f"{o.rule.id} ({o.rule.category}): {o.rule.wording[:200]}" + f". {said[:200]}" * bool(said)
+            ". ".join(
+                filter(None, [f"{o.rule.id} ({o.rule.category}): {o.rule.wording[:200]}", said[:200], *o.notes(row)])
+            )
             for o, said in violations
         )
+        level = max((o.rule.severity for o, _ in violations if row not in o.waivers), key=LEVELS.index, default="")
+        if not level:
+            return _cell(text, title="\n".join(reasons)) if violations else _cell(text)
         return _cell(f"{_SIGNS[level]}\xa0{text}", tone=level, title="\n".join(reasons))
 
     lines = []
@@ -127,8 +133,8 @@ def _failing_rows(result: Result) -> list[Child]:
         failed = [(result.outcomes[n], message) for n, message in found[at]]
         ids = " ".join(dict.fromkeys(o.rule.id for o, _ in failed))
         texts = {name: "(blank)" if (text := cells[name][at]) is None else visible(text, 40) for name in names}
-        own = (cell(texts[name], [pair for pair in failed if name in pair[0].marked]) for name in names)
-        lines.append([_count(row + 1), cell(ids, failed), *own])
+        own = (cell(row, texts[name], [pair for pair in failed if name in pair[0].marked]) for name in names)
+        lines.append([_count(row + 1), cell(row, ids, failed), *own])
     part = f"{len(rows)} of the {counted(result.failed_rows, 'failing row')}"
     part += f", and {len(names)} of the {len(cells):,} columns" * (len(names) < len(cells))
     return [

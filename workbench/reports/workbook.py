@@ -29,6 +29,7 @@ from workbench.targets.excel_cells import Cell, excel_cells, has_finer_times, nu
 
 MOST_NOTES = 1_000
 """LibreOffice opens a workbook with 5,000 seven times more slowly than one with none."""
+_FILLS = {"waived": workbook_sheets.WAIVED_FILL} | {level: FILLS[level] for level in LEVELS}
 _FLAGS = (VIOLATIONS, RULE_IDS, REASONS)
 _LISTED = {"Row": 9, "Column": 20, "Value": 24, "Rule": 9, "Category": 15, "Severity": 11, "Reason": 70}
 
@@ -108,22 +109,23 @@ class _Data:
         number_style, text = self._plain[:2]
         for number, message in found:
             outcome = self._result.outcomes[number]
-            rule, level = outcome.rule, LEVELS.index(outcome.rule.severity)
+            rule, word = outcome.rule, "waived" if row in outcome.waivers else outcome.rule.severity
+            level = list(_FILLS).index(word)
             reason = rule.wording + f" ({outcome.target})" * bool(outcome.target and rule.description)
-            reason += f": {message}" * bool(message)
+            reason += f": {message}" * bool(message) + f" ({outcome.waivers.get(row)})" * (word == "waived")
             ids[rule.id], worst[0] = None, max(worst.get(0, 0), level)
             reasons.append(f"{rule.id}: {reason}")
             for name in outcome.marked or ("",):
-                listed: list[Cell] = [row + 1, name, typed.get(name), rule.id, rule.category, rule.severity, reason]
-                fill = self._book.style("@", fill=FILLS[rule.severity])
+                listed: list[Cell] = [row + 1, name, typed.get(name), rule.id, rule.category, word, reason]
+                fill = self._book.style("@", fill=_FILLS[word])
                 self._violations.append(self._violations.fitted(listed), (number_style, *[text] * 4, fill, text))
                 if place := self._places.get(name):
                     worst[place] = max(worst.get(place, 0), level)
-                    about.setdefault(place, []).append(f"{rule.id} ({rule.category}, {rule.severity})\n{reason}")
+                    about.setdefault(place, []).append(f"{rule.id} ({rule.category}, {word})\n{reason}")
                     noted |= {place} if row <= self._noted_until[number] else set()
         styles = list(self._plain)
         for place, level in worst.items():
-            styles[place] = self._book.style(self._forms[place], fill=FILLS[LEVELS[level]])
+            styles[place] = self._book.style(self._forms[place], fill=list(_FILLS.values())[level])
         notes = {place: "\n\n".join(about[place]) for place in sorted(noted)[: MOST_NOTES - self._notes]}
         self._bad_cells, self._notes = self._bad_cells + len(about), self._notes + len(notes)
         flagged = self._data.fitted([len(ids), ",".join(ids), " | ".join(reasons)])

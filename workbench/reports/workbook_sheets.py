@@ -21,6 +21,7 @@ from workbench.targets.excel import Book, Sheet, SheetList
 from workbench.targets.excel_cells import Cell
 
 FILLS = {"warning": "FFEB9C", "error": "FFC7CE", "fatal": "E6B8F0", "valid": "C6EFCE", EXECUTION_ERROR: "FFC7CE"}
+WAIVED_FILL = "E4E7EC"
 CHARTED_RULES = 20
 _COUNTS = {
     "Rule": 19,
@@ -28,6 +29,7 @@ _COUNTS = {
     "Category": 15,
     "Result": 13,
     "Failed": 11,
+    "Waived": 10,
     "Passed": 11,
     "Blank": 10,
     "Left out": 10,
@@ -76,7 +78,12 @@ def fill_summary(book: Book, sheet: Sheet, result: Result, rows: FrozenBitMap, w
         "In the whole table, as are the other figures here." * (len(rows) < result.table.rows),
         whole,
     )
-    line("Failing rows", result.failed_rows, "", whole)
+    line(
+        "Failing rows",
+        result.failed_rows,
+        f"Of these, {result.waived_rows:,} waived." * bool(result.waived_rows),
+        whole,
+    )
     for label, score, about in (
         ("Row score", result.row_score, "Rows that fail no rule."),
         ("KPI", result.kpi, "Rules that are valid, or only warn."),
@@ -96,6 +103,8 @@ def fill_summary(book: Book, sheet: Sheet, result: Result, rows: FrozenBitMap, w
         LEVELS, ("Worth a look", "Wrong", "Wrong, and the data must not be used as it is"), strict=True
     ):
         sheet.append([level, meaning], [book.style("@", fill=FILLS[level]), text])
+    if any(outcome.waived for outcome in result.outcomes):
+        sheet.append(["waived", "Known, and accepted"], [book.style("@", fill=WAIVED_FILL), text])
     for sentence in _guidance(book, result):
         for part in wrap(sentence, 170, subsequent_indent="    "):
             sheet.append([part], [text])
@@ -123,13 +132,13 @@ def _remarks(outcome: Outcome) -> str:
 def _counts(book: Book, sheet: Sheet, result: Result) -> None:
     """The rules that fail most come first, and so the chart has those."""
     right = book.style("@", fill="16233F", colour="FFFFFF", bold=True, align="right")
-    sheet.append(_COUNTS, [*[book.heading] * 4, *[right] * 4, book.heading])
+    sheet.append(_COUNTS, [*[book.heading] * 4, *[right] * 5, book.heading])
     top, outcomes = sheet.rows, sorted(result.outcomes, key=lambda outcome: (outcome.ran, -outcome.failed))
     wrapped = book.style("@", wrap=True)
     for o in outcomes:
-        counts = [o.failed, o.passed, o.blank, o.filtered] if o.ran else [None] * 4
+        counts = [o.failed, o.waived, o.passed, o.blank, o.filtered] if o.ran else [None] * 5
         words = [o.name, o.rule.wording[:1_000], o.rule.category, o.status if o.ran else "did not run"]
-        styles = [wrapped, wrapped, wrapped, book.style("@", fill=FILLS[o.status]), *[book.style("#,##0")] * 4, wrapped]
+        styles = [wrapped, wrapped, wrapped, book.style("@", fill=FILLS[o.status]), *[book.style("#,##0")] * 5, wrapped]
         values: list[Cell] = [*words, *counts, _remarks(o) or None]
         sheet.make_room(values)
         sheet.append(values, styles)

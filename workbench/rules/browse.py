@@ -2,73 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from pyroaring import FrozenBitMap
 
-from workbench.core.errors import SqlError
 from workbench.core.storage import Numbers, numbers_of
 from workbench.core.table import VIOLATIONS, Column
-from workbench.core.types import BIGINT, STRING
 from workbench.engines import duck
+from workbench.rules.filters import Picked, ValueFilter, matching
 from workbench.rules.messages import violations_in
 from workbench.rules.outcome import Outcome
-from workbench.rules.result import Result
-from workbench.sources.row_sets import InClusterRows, bitmap, every_row, is_among, numbers, union
-from workbench.sources.table import Table, typed_text
-from workbench.sparksql.compare import compare, literal_as
+from workbench.rules.result import KINDS, Result
+from workbench.sources.row_sets import InClusterRows, every_row, is_among, numbers, union
+from workbench.sources.table import typed_text
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import FALSE, Spark, Sql, clause, holds, is_null, listed, not_null
+from workbench.sparksql.tree import Spark, Sql, clause, listed, not_null
 from workbench.sparksql.values import Value
 
 PAGE_ROWS = 100
 SORTED_AT_ONCE = 5_000
-TESTS = {
-    "contains": "contains", "=": "is", "<>": "is not", ">=": "is at least", "<=": "is at most",
-    "<": "is below",    "blank": "is blank", "filled": "is not blank", "unreadable": "is unreadable",
-}  # fmt: skip
-
-
-@dataclass(frozen=True)
-class ValueFilter:
-    column: str
-    test: str
-    value: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.column} {TESTS[self.test]} {self.value}".rstrip()
-
-
-@dataclass(frozen=True)
-class Picked:
-    """Rows that were found elsewhere, such as those behind a figure of the profile."""
-
-    column: str
-    about: str
-    rows: FrozenBitMap
-    version: str
-    """Of the table. In another, the numbers would mean other rows."""
-    rule: dict[str, Any] = field(default_factory=dict, compare=False)
-    """What would catch them."""
-
-    def __str__(self) -> str:
-        return self.about
-
-
-def applies(wanted: ValueFilter | Picked, table: Table) -> bool:
-    return wanted.version == table.version if isinstance(wanted, Picked) else bool(table.find(wanted.column))
-
-
-def group_filter(table: Table, columns: Sequence[str], values: Sequence[str | None]) -> tuple[ValueFilter, ...]:
-    """The rows of one group."""
-    pairs = zip((table.column(name).name for name in columns), values, strict=True)
-    return tuple(
-        ValueFilter(name, "blank") if value is None else ValueFilter(name, "=", value) for name, value in pairs
-    )
 
 
 @dataclass(frozen=True)
@@ -79,7 +33,7 @@ class Selection:
     categories: tuple[str, ...] = ()
     severities: tuple[str, ...] = ()
     violations: str = ""
-    """`any`, `none`, or empty for both."""
+    """`any`, `none`, one of `KINDS`, or empty for every row."""
     values: tuple[ValueFilter | Picked, ...] = ()
     sort: str = ""
     descending: bool = False
@@ -117,12 +71,14 @@ class Browser:
     def selected(self) -> FrozenBitMap:
         result, selection = self.result, self.selection
         rows = every_row(result.table)
-        if selection.rule_ids or selection.categories or selection.severities:
+        if selection.violations in KINDS:
+            rows &= union(result.rows_of(o, selection.violations) for o in result.outcomes if selection.takes(o))
+        elif selection.rule_ids or selection.categories or selection.severities:
             rows &= union(o.failing for o in result.outcomes if selection.takes(o))
-        if selection.violations:
+        if selection.violations in ("any", "none"):
             rows = rows & result.failing if selection.violations == "any" else rows - result.failing
         for wanted in selection.values:
-            rows &= wanted.rows if isinstance(wanted, Picked) else _matching(result.table, wanted)
+            rows &= wanted.rows if isinstance(wanted, Picked) else matching(result.table, wanted)
         return rows
 
     def page(self, start: int, size: int = PAGE_ROWS) -> Page:
@@ -202,35 +158,3 @@ class Browser:
 
 def _comparable(scan: Scan, column: Column) -> Value:
     return Value(typed_text(scan, column)) if column.undecided or column.type.items else scan.cell(column)
-
-
-@lru_cache(maxsize=16)
-def _matching(table: Table, wanted: ValueFilter) -> FrozenBitMap:
-    scan = Scan(table)
-    test = _test(scan, table.column(wanted.column), wanted)
-    if table.storage.engine:
-        return InClusterRows.where(scan, test).as_bitmap
-    found = duck.fetch(scan.select([Sql("CAST(t.r AS UINTEGER)", type=BIGINT)], clause("WHERE {}", test)))
-    return bitmap(numbers_of(found[0]))
-
-
-def _test(scan: Scan, column: Column, wanted: ValueFilter) -> Sql:
-    cell, text = scan.cell(column), typed_text(scan, column)
-    if wanted.test in ("blank", "filled"):
-        return cell.blank if wanted.test == "blank" else holds("NOT {}", cell.blank)
-    if wanted.test == "unreadable":
-        return FALSE if cell.junk is None else holds("NOT {}", is_null(cell.junk))
-    if wanted.test == "contains":
-        return holds("contains(lower({}), lower({}))", text, wanted.value)
-    if wanted.test == "<>":
-        return holds("{} IS NOT TRUE", _test(scan, column, replace(wanted, test="=")))
-    as_text = holds(f"{{}} {wanted.test} {{}}", text, wanted.value)
-    if column.type == STRING or (wanted.test == "=" and column.undecided):
-        return as_text
-    if (value := literal_as(wanted.value, column.type)) is not None:
-        by_value = compare(wanted.test, cell, Value(value)).sql
-        return holds("{} OR {}", by_value, as_text) if wanted.test == "=" else by_value
-    if wanted.test != "=" and (column.type.is_number or column.type.is_temporal):
-        example = "1234.5" if column.type.is_number else "2026-03-31"
-        raise SqlError(f"{wanted.value} cannot be compared with {column.name}. Write it like {example}.")
-    return as_text

@@ -38,8 +38,12 @@ def run_rules(table: Table, given: RuleSet, tables: Tables, clock: Clock, scope:
     for done, rule in enumerate(active):
         checkpoint(f"Checking {rule.id}", done / len(active))
         outcomes += evaluation.outcomes(rule)
+    if given.waivers:
+        from workbench.rules.triage.waiving import with_waivers
+
+        outcomes = [with_waivers(outcome, given.waivers, table, given.declared, clock) for outcome in outcomes]
     others = {name: other for name, other in readable.used.items() if isinstance(other, Table) and other is not table}
-    return Result(table, tuple(rules), tuple(outcomes), clock, others, given.declared)
+    return Result(table, tuple(rules), tuple(outcomes), clock, others, given.declared, given_waivers=given.waivers)
 
 
 class _WithItself:

@@ -14,13 +14,14 @@ from workbench.rules.groups import groups_of, shares
 from workbench.rules.messages import violations_in
 from workbench.rules.outcome import Outcome
 from workbench.rules.severity import kpi
+from workbench.rules.waivers import WaiverState
 from workbench.sources.row_sets import numbers
 from workbench.sources.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_COUNTS = ["status", "passed", "failed", "blank", "filtered"]
+_COUNTS = ["status", "passed", "failed", "waived", "blank", "filtered"]
 
 
 def _frame(rows: Sequence[object], columns: list[str]) -> pd.DataFrame:
@@ -31,7 +32,8 @@ def _frame(rows: Sequence[object], columns: list[str]) -> pd.DataFrame:
 
 def summary(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     about = ["description", "category", "severity", "level", "columns", "target", "value", "message"]
-    return _frame([outcome.spec() for outcome in outcomes], ["id", *_COUNTS, *about])
+    news = ["new", "still_failing", "fixed"] * any(outcome.news for outcome in outcomes)
+    return _frame([outcome.spec() for outcome in outcomes], ["id", *_COUNTS, *news, *about])
 
 
 def cells(outcomes: Sequence[Outcome]) -> pd.DataFrame:
@@ -50,17 +52,18 @@ def cells(outcomes: Sequence[Outcome]) -> pd.DataFrame:
 def messages(table: Table, outcomes: Sequence[Outcome], rows: Numbers) -> pd.DataFrame:
     found = violations_in(table, outcomes, rows.tolist(), table.pick(rows).as_typed().to_pydict())
     listed = [
-        (row + 1, outcomes[n].rule.id, message or outcomes[n].rule.wording)
+        (row + 1, o.rule.id, message or o.rule.wording, "; ".join(o.notes(row)) or None)
         for row, violations in zip(rows.tolist(), found, strict=True)
-        for n, message in violations
+        for o, message in ((outcomes[n], message) for n, message in violations)
     ]
-    return _frame(listed, ["row", "rule_id", "message"])
+    frame = _frame(listed, ["row", "rule_id", "message", "note"])
+    return frame if any(o.news or o.waivers for o in outcomes) else frame.drop(columns="note")
 
 
 def faults(table: Table, outcomes: Sequence[Outcome], most: int = 20) -> Iterator[str]:
     """A line for each, with its first bad cells."""
     for o in outcomes[:most]:
-        rows = list(o.failing[:3])
+        rows = list(o.open[:3])
         cells = table.pick(rows).as_typed()[o.marked[0]].to_pylist() if rows and o.marked else []
         found = [
             f"row {row + 1} ({'blank' if cell is None else repr(cell[:40])})"
@@ -69,6 +72,7 @@ def faults(table: Table, outcomes: Sequence[Outcome], most: int = 20) -> Iterato
         count = f"{counted(o.failed, 'row')} {'fails' if o.failed == 1 else 'fail'}" * (
             o.failed > 0 and o.rule.level != "table"
         )
+        count += f" ({o.waived:,} waived)" * bool(o.waived)
         count += f"{', such as' if o.failed > len(found) else ':'} {listing(found)}" * bool(found)
         about = (o.rule.wording, count, o.value and f"Found {o.value}", o.message.removesuffix("."))
         yield f"- {o.name} ({o.status if o.ran else 'did not run'}): {'. '.join(filter(None, about))}."
@@ -76,9 +80,17 @@ def faults(table: Table, outcomes: Sequence[Outcome], most: int = 20) -> Iterato
         yield f"- and {len(outcomes) - most} more, which result.summary() lists."
 
 
+def waivers(states: Sequence[WaiverState]) -> pd.DataFrame:
+    listed = [
+        (w.id, w.rule, state, [row + 1 for row in rows], dict(w.row), w.reason, w.owner, w.until or None)
+        for w, state, rows in states
+    ]
+    return _frame(listed, ["id", "rule_id", "state", "rows", "cells", "reason", "owner", "until"])
+
+
 def groups(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     listed = [
-        (o.rule.id, o.target or None, g.label, g.status, g.passed, g.failed, g.blank, g.filtered, g.score, g.value)
+        (o.rule.id, o.target or None, g.label, *(getattr(g, name) for name in _COUNTS), g.score, g.value)
         for o in outcomes
         for g in o.groups
     ]

@@ -1,7 +1,7 @@
 """A set of rules: from a YAML file, a rule CSV or a list, and back to YAML."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -14,10 +14,11 @@ from workbench.core.kinds import SparkSql, Texts
 from workbench.core.specs import line_of
 from workbench.rules.kinds.custom import EACH
 from workbench.rules.rule import Declared, Rule
+from workbench.rules.waivers import MOST_WAIVERS, Waiver
 from workbench.sources.options import ReadOptions
 from workbench.sparksql.parse import parse
 
-_KEYS = ("rules", "read", "timezone", "key", "tags", "view")
+_KEYS = ("rules", "read", "timezone", "key", "tags", "waivers", "view")
 Problems = list[tuple[int, str]]
 
 
@@ -27,11 +28,13 @@ class RuleSet:
     read: ReadOptions = field(default_factory=ReadOptions)
     timezone: str = ""
     declared: Declared = field(default_factory=Declared)
+    waivers: tuple[Waiver, ...] = ()
 
     def spec(self) -> dict[str, Any]:
         settings = {"timezone": self.timezone, "read": self.read.spec(), "key": list(self.declared.key)}
         settings["tags"] = {column: list(tags) for column, tags in self.declared.tags.items()}
-        return {key: value for key, value in settings.items() if value} | {"rules": [r.spec() for r in self.rules]}
+        waivers = {"waivers": [waiver.spec() for waiver in self.waivers]} if self.waivers else {}
+        return {k: v for k, v in settings.items() if v} | {"rules": [rule.spec() for rule in self.rules]} | waivers
 
 
 Known = Callable[[], tuple[RuleSet, dict[str, str]]]
@@ -76,8 +79,21 @@ def from_spec(spec: object, file: str = "") -> RuleSet:
         problems.append((line_of(spec, "timezone"), str(error)))
     rules = checked_rules(spec.get("rules") or [], problems)
     declared = checked_declarations(spec, problems)
+    waivers = tuple(_checked_waivers(spec, problems))
     report(problems, file)
-    return RuleSet(rules, read, timezone if spec.get("timezone") else "", declared)
+    return RuleSet(rules, read, timezone if spec.get("timezone") else "", declared, waivers)
+
+
+def _checked_waivers(spec: Mapping[str, Any], problems: Problems) -> Iterator[Waiver]:
+    given = spec.get("waivers") or []
+    if not isinstance(given, list) or len(given) > MOST_WAIVERS:
+        problems.append((line_of(spec, "waivers"), f"waivers must be a list of at most {MOST_WAIVERS:,}."))
+        return
+    for number, entry in enumerate(given, start=1):
+        try:
+            yield entry if isinstance(entry, Waiver) else Waiver.of(entry)
+        except RuleError as error:
+            problems.append((line_of(entry), f"Waiver {number}: {error}"))
 
 
 def checked_declarations(spec: Mapping[str, Any], problems: Problems) -> Declared:

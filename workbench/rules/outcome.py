@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyroaring import FrozenBitMap
 
 from workbench.rules.rule import Rule
 from workbench.rules.severity import EXECUTION_ERROR
+from workbench.rules.waivers import Waiver
 from workbench.sources.table import Table
+
+if TYPE_CHECKING:
+    from workbench.rules.triage.news import News
 
 
 def group_label(values: tuple[str | None, ...]) -> str:
@@ -28,6 +32,7 @@ class GroupResult:
     filtered: int = 0
     value: str | None = None
     expected: tuple[float, float] | None = None
+    waived: int = 0
 
     @property
     def score(self) -> float | None:
@@ -69,6 +74,29 @@ class Outcome:
     """Each day or month that was judged."""
     said: Callable[[int], str] | None = field(default=None, repr=False)
     """A failing row's message, where a workflow has worked it out."""
+    waived: int = 0
+    """How many of the `failed` are."""
+    waivers: Mapping[int, Waiver] = field(default_factory=dict, repr=False)
+    """By row."""
+    news: News | None = field(default=None, repr=False)
+    """Once it has been compared with an earlier result."""
+
+    @property
+    def open(self) -> FrozenBitMap:
+        """The failing rows that are not waived."""
+        return self.failing - FrozenBitMap(self.waivers) if self.waivers else self.failing
+
+    def failures(self) -> str:
+        """As in: 12 failed, 3 new, 1 waived."""
+        more = ((len(self.news.new) if self.news else 0, "new"), (self.waived, "waived"))
+        return ", ".join([f"{self.failed:,} failed", *(f"{count:,} {word}" for count, word in more if count)])
+
+    def notes(self, row: int) -> list[str]:
+        """On one of its violations: whether it is waived, and whether it is new."""
+        return [
+            *([str(self.waivers[row])] if row in self.waivers else []),
+            *([self.news.note(row)] if self.news else []),
+        ]
 
     @property
     def ran(self) -> bool:
@@ -85,10 +113,11 @@ class Outcome:
 
     def spec(self) -> dict[str, Any]:
         rule = self.rule
-        counts = {"passed": self.passed, "failed": self.failed, "blank": self.blank, "filtered": self.filtered}
+        counts = {"passed": self.passed, "failed": self.failed, "waived": self.waived, "blank": self.blank}
+        counts |= {"filtered": self.filtered, **(self.news.spec() if self.news else {})}
         about = {"description": rule.wording, "category": rule.category, "severity": rule.severity, "level": rule.level}
         groups = [asdict(group) | {"values": list(group.values), "score": group.score} for group in self.groups]
-        own = ("status", "passed", "failed", "blank", "value", "expected", "groups")
+        own = ("status", "passed", "failed", "waived", "blank", "value", "expected", "groups")
         periods = [
             {"period": label} | {k: v for k, v in part.spec().items() if k in own} for label, part in self.partitions
         ]
@@ -104,15 +133,18 @@ class Outcome:
         given = {key: value for key, value in more.items() if value}
         return {"id": rule.id, "status": self.status, **counts, **about, "columns": list(self.marked), **given}
 
+    def record(self) -> dict[str, Any]:
+        """All that `restored` needs, but for the failing rows."""
+        waivers = [[row, waiver.reason, waiver.owner, waiver.until] for row, waiver in self.waivers.items()]
+        return self.spec() | ({"waivers": waivers} if waivers else {})
+
     @classmethod
     def restored(cls, spec: dict[str, Any], rule: Rule, failing: FrozenBitMap, marked: tuple[str, ...]) -> Outcome:
-        kept = {
-            key: spec[key]
-            for key in ("status", "passed", "failed", "blank", "filtered", "message", "target", "value", "expected")
-            if key in spec
-        }
+        plain = "status passed failed waived blank filtered message target value expected".split()
+        kept = {key: spec[key] for key in plain if key in spec}
+        kept["waivers"] = {row: Waiver(rule.id, (), *about) for row, *about in spec.get("waivers", ())}
         groups = tuple(
-            GroupResult(tuple(g["values"]), *(g.get(f.name) for f in fields(GroupResult)[1:]))
+            GroupResult(tuple(g["values"]), **{f.name: g[f.name] for f in fields(GroupResult)[1:] if f.name in g})
             for g in spec.get("groups", ())
         )
         aimed = rule.copy(columns=[spec["target"]], columns_where={}) if "target" in spec else rule

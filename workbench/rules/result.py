@@ -21,6 +21,7 @@ from workbench.rules import details, flags
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Declared, Rule
 from workbench.rules.severity import LEVELS, STATUSES, kpi, worst
+from workbench.rules.waivers import Waiver, WaiverState
 from workbench.sources.read import source_files
 from workbench.sources.row_sets import among, bitmap, every_row, numbers, sizes, union
 from workbench.sources.table import Table
@@ -29,6 +30,12 @@ from workbench.targets import files
 if TYPE_CHECKING:
     import pandas as pd
 
+    from workbench.rules.triage.causes import Cause, Together
+    from workbench.rules.triage.news import Earlier, Mended
+
+COMPARED = ("new", "still", "fixed")
+KINDS = ("open", "waived", *COMPARED)
+"""Of violations."""
 NO_RULES = "There is no active rule, so nothing was checked."
 
 
@@ -44,15 +51,48 @@ class Result:
     declared: Declared = field(default_factory=Declared)
     flag_name: str = VIOLATIONS
     """What the first column is called when the rows are saved."""
+    given_waivers: tuple[Waiver, ...] = ()
+    earlier: Earlier | None = None
+    """What it has been compared with."""
+    counts_only_new: bool = False
+
+    def _by_rule(self, kind: str) -> dict[str, FrozenBitMap]:
+        """A rule counts once in a row, however many of its columns fail there."""
+        found: dict[str, FrozenBitMap] = {}
+        for outcome in self.outcomes:
+            known, rows = found.get(outcome.rule.id), self.rows_of(outcome, kind)
+            found[outcome.rule.id] = rows if known is None else union([known, rows])
+        return found
+
+    def rows_of(self, outcome: Outcome, kind: str) -> FrozenBitMap:
+        """Those with its violations of one kind: failing, open, waived, new, still or fixed."""
+        if kind in ("new", "still"):
+            return getattr(outcome.news, kind, FrozenBitMap())
+        if kind == "fixed":
+            return self._mended.of(outcome)
+        return (
+            FrozenBitMap(outcome.waivers) if kind == "waived" else outcome.open if kind == "open" else outcome.failing
+        )
+
+    @cached_property
+    def _mended(self) -> Mended:
+        from workbench.rules.triage.news import Mended
+
+        return Mended(self)
+
+    @cached_property
+    def open_by_rule(self) -> dict[str, FrozenBitMap]:
+        return self._by_rule("open")
+
+    @cached_property
+    def waived_rows(self) -> int:
+        """How many of the failing rows have only waived violations."""
+        has_waivers = any(outcome.waivers for outcome in self.outcomes)
+        return self.failed_rows - len(union(self.open_by_rule.values())) if has_waivers else 0
 
     @cached_property
     def failing_by_rule(self) -> dict[str, FrozenBitMap]:
-        """A rule counts once in a row, however many of its columns fail there."""
-        failing: dict[str, FrozenBitMap] = {}
-        for outcome in self.outcomes:
-            known = failing.get(outcome.rule.id)
-            failing[outcome.rule.id] = outcome.failing if known is None else union([known, outcome.failing])
-        return failing
+        return self._by_rule("failing")
 
     @cached_property
     def failing(self) -> FrozenBitMap:
@@ -133,6 +173,8 @@ class Result:
             "highest_severity": self.highest_severity,
             "rows": self.table.rows,
             "failed_rows": self.failed_rows,
+            "waived_rows": self.waived_rows,
+            **({"compared_with": self.earlier.name, "only_new": self.counts_only_new} if self.earlier else {}),
             "row_score": self.row_score,
             "kpi": self.kpi,
             "complete": self.complete,
@@ -146,27 +188,36 @@ class Result:
         """A row for each active rule, or for each of its targets."""
         return details.summary(self.outcomes)
 
-    def rows(self, rule: str | None = None, limit: int | None = None) -> pd.DataFrame:
-        """The failing rows, of one rule or of any, with their flags first. The index is the row's number, from 1."""
+    def rows(self, rule: str | None = None, limit: int | None = None, *, only: str = "failing") -> pd.DataFrame:
+        """The failing rows, of one rule or of any, with their flags first. The index is the row's number, from 1.
+
+        `only` takes open or waived and, once it has been compared, new, still or fixed.
+        """
         import pandas as pd
 
-        wanted = self._first(rule, limit)
+        wanted = self._first(rule, limit, only)
         frame = self.flagged(wanted).to_pandas()
         frame.index = pd.Index(wanted + 1)
         return frame
 
-    def _first(self, rule: str | None, limit: int | None) -> np.ndarray[Any, Any]:
+    def _first(self, rule: str | None, limit: int | None, kind: str = "failing") -> np.ndarray[Any, Any]:
         if limit is not None and (not isinstance(limit, int | np.integer) or limit < 0):
             raise RuleError(f"limit must be a whole number of rows, not {limit}.")
-        failing = self.failing
         if rule is not None:
             outcome = self._having_run(rule)
             if outcome.found is not None and not outcome.marked:
                 raise RuleError(
                     f"The query of {rule} does not return the table's key. Use failures({rule!r}) for its rows."
                 )
-            failing = self.failing_by_rule[outcome.rule.id]
+        failing = self._having(kind, rule)
         return numbers(failing if limit is None or limit >= len(failing) else failing[:limit]).astype(np.int64)
+
+    def _having(self, kind: str, rule: str | None = None) -> FrozenBitMap:
+        if kind not in ("failing", *KINDS):
+            raise RuleError(f"The kinds of rows are failing, {listing(KINDS)}, not {kind}.")
+        if kind in COMPARED and self.earlier is None:
+            raise RuleError(f"Only a comparison with an earlier run can tell which are {kind}. See docs/triage.md.")
+        return union(self.rows_of(o, kind) for o in (self.outcomes if rule is None else self.outcomes_of(rule)))
 
     def _having_run(self, rule: str) -> Outcome:
         for outcome in self.outcomes_of(rule):
@@ -195,6 +246,38 @@ class Result:
     def scores(self, by: str | Sequence[str]) -> pd.DataFrame:
         """For each value of some columns, its row score, and its KPI over the rules that are grouped by them."""
         return details.scores(self.table, self.outcomes, self.failing, [by] if isinstance(by, str) else list(by))
+
+    def compared_with(self, earlier: Result | Earlier, *, only_new: bool = False) -> Result:
+        """With each violation known as new, still failing or fixed. With `only_new`, statuses go by the new ones."""
+        from workbench.rules.triage import news
+
+        known = news.as_earlier(earlier, news.key_of(self)) if isinstance(earlier, Result) else earlier
+        return news.only_new(news.compared(self, known)) if only_new else news.compared(self, known)
+
+    def causes(self, rule: str) -> list[Cause]:
+        """The values and dates in which a rule's failures concentrate. Empty if they are spread evenly."""
+        from workbench.rules.triage.causes import causes
+
+        return causes(self, self._having_run(rule).rule.id)
+
+    def together(self, rule: str = "") -> list[Together]:
+        """The pairs of rules that fail in the same rows far more often than chance would have it."""
+        from workbench.rules.triage.causes import together
+
+        return together(self, rule)
+
+    def waivers(self) -> pd.DataFrame:
+        """Each waiver, and whether it `applies`, has `expired`, or has `lapsed` since no failing row has its cells."""
+        return details.waivers(self.waiver_states())
+
+    def waiver_states(self) -> list[WaiverState]:
+        rows, today = dict[Waiver, list[int]](), self.clock.local.date()
+        for row, waiver in dict.fromkeys(pair for outcome in self.outcomes for pair in outcome.waivers.items()):
+            rows.setdefault(waiver, []).append(row)
+        return [
+            WaiverState(w, "applies" if w in rows else "expired" if w.has_expired(today) else "lapsed", rows.get(w, []))
+            for w in dict.fromkeys([*self.given_waivers, *rows])
+        ]
 
     def flagged(self, rows: Sequence[int] | np.ndarray[Any, Any]) -> Table:
         """These rows, counted from 0, with their flags first."""
@@ -226,8 +309,8 @@ class Result:
     ) -> list[Note]:
         """Writes the rows, flags first, to a .csv or .parquet file, or as an annotated .xlsx workbook. Gives any notes.
 
-        `rows` is `all`, `failing`, or row numbers from 1. With `rule`, that rule's `failures` are written. In CSV,
-        text that a spreadsheet would run as a formula gets an apostrophe, unless `exact`.
+        `rows` is `all`, a kind that `rows()` takes, or row numbers from 1. With `rule`, its `failures` are written.
+        In CSV, text that a spreadsheet would run as a formula gets an apostrophe, unless `exact`.
         """
         target = Path(path).expanduser()
         files.check_target(target, (file for source in self.sources for file in source_files(source)))
@@ -271,10 +354,11 @@ class Result:
             if len(given) and (given.dtype.kind not in "iu" or given.min() < 1 or given.max() > total):
                 raise RuleError(f"rows must be whole numbers from 1 to {total:,}, such as the index of result.rows().")
             wanted, which = bitmap(given - 1), "a selection"
-        elif rows in ("all", "failing"):
-            wanted, which = self.failing if rows == "failing" else every_row(self.table), "the failing rows"
+        elif rows in ("all", "failing", *KINDS):
+            wanted = every_row(self.table) if rows == "all" else self._having(rows, rule)
+            which = "the failing rows" if rows == "failing" else f"the rows with violations that are {rows}"
         else:
-            raise RuleError(f"rows must be all, failing or a list of row numbers, not {rows}.")
+            raise RuleError(f"rows must be all, failing, {listing(KINDS, 'or')}, or row numbers, not {rows}.")
         if rule is not None:
             wanted = every_row(self.table) & wanted & self.failing_by_rule[(name := self._having_run(rule).rule.id)]
             which = f"the rows that fail {name}"
@@ -308,6 +392,10 @@ class Result:
         found = (
             f"{self.failed_rows:,} of {counted(self.table.rows, 'row')} {'fails' if self.failed_rows == 1 else 'fail'}"
         )
+        found += f" ({self.waived_rows:,} waived)" * bool(self.waived_rows)
+        if self.earlier:
+            new = len(self._having("new"))
+            found += f", {new:,} with {'a new violation' if new == 1 else 'new violations'}"
         found += f", and {counted(wholes, 'rule')} about the table {'fails' if wholes == 1 else 'fail'}" * bool(wholes)
         return f"{self.highest_severity}: {found}" + (
             f", and {counted(broken, 'rule')} could not run" if broken else ""

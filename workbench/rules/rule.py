@@ -152,6 +152,12 @@ class Rule(Kind):
         """The columns whose cells a violation highlights."""
         return []
 
+    @property
+    def reads_whole_rows(self) -> bool:
+        """Whether it may look at columns that it does not name."""
+        is_open = getattr(self, "columns_where", None) or self.level != "row"
+        return bool(is_open or not any(getattr(self, key, None) for key in ("column", "columns", "expression")))
+
     def their_columns(self) -> list[str]:
         """The columns that it needs in its other `table`."""
         return []

@@ -1,45 +1,101 @@
 """Finds a row again in another version of its table: by its key if that is its own, and else by all of its cells."""
 
+import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from pyroaring import FrozenBitMap
 
-from workbench.core.storage import numbers_of
+from workbench.core.storage import InMemory, numbers_of
 from workbench.core.table import Column
 from workbench.core.types import STRING
 from workbench.engines import duck
+from workbench.sources.grid import text_column
+from workbench.sources.row_sets import numbers, row_numbers
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, any_of, clause, expr, listed
+from workbench.sparksql.tree import Sql, any_of, clause, expr, listed, plain_cast, source
 
 Array = np.ndarray[Any, Any]
 # Rows that are the same in every cell are told apart by their order, for as long as there are as many of them.
 ANCHOR = np.dtype([("key", "<u8"), ("cells", "<u8"), ("twin", "<u4"), ("twins", "<u4")])
 
 
+_NEEDLESS = r"(\.\d*[1-9])0+$|\.0+$| 00:00:00$"
+
+
+def _goes_by_value(column: Column) -> bool:
+    return not column.undecided and (column.type.is_number or column.type.is_temporal)
+
+
 def _text(scan: Scan, column: Column) -> Sql:
     """A key goes by its value, so that 1001 and 1001.0 are one."""
-    cell = scan.cell(column)
-    if column.undecided or not (column.type.is_number or column.type.is_temporal):
+    if not _goes_by_value(column):
         return typed_text(scan, column)
-    plain = expr(STRING, r"regexp_replace(CAST({} AS VARCHAR), '(\.\d*[1-9])0+$|\.0+$| 00:00:00$', '\1')", cell.sql)
+    plain = plain_cast(scan.cell(column).sql, STRING)
+    if not (column.type.is_integer or (column.type.is_decimal and not column.type.scale)):
+        plain = expr(STRING, r"regexp_replace({}, {}, '\1')", plain, _NEEDLESS)
     return expr(STRING, "coalesce({}, {})", plain, typed_text(scan, column))
+
+
+def _joined(texts: Iterable[Sql]) -> Sql:
+    return clause("concat_ws(chr(31), {})", listed(clause("coalesce({}, chr(30))", text) for text in texts))
+
+
+def _hashed(scan: Scan, names: Sequence[str], as_key: bool) -> Sql:
+    """MD5, since they are kept for years. A key with a blank part gives 0."""
+    columns = list(map(scan.table.column, names))
+    hashed = clause("md5_number_lower({}) | 1", _joined((_text if as_key else typed_text)(scan, c) for c in columns))
+    blank = any_of(scan.cell(column).blank for column in columns)
+    return clause("CAST({} AS UBIGINT)", clause("CASE WHEN {} THEN 0 ELSE {} END", blank, hashed) if as_key else hashed)
+
+
+def hashes_of(table: Table, names: Sequence[str], *, as_key: bool = False) -> Array:
+    pieces = duck.stream((scan := Scan(table)).select([_hashed(scan, names, as_key)]))
+    return np.concatenate([numbers_of(piece[0]).astype(np.uint64) for piece in pieces])
+
+
+def rows_with_hashes(table: Table, key: Sequence[str], wanted: Array) -> tuple[Array, Array]:
+    """Those whose keys have any of them, each with its own."""
+    hashed = (scan := Scan(table)).select([scan.row, clause("{} AS hashed", _hashed(scan, key, True))])
+    found = duck.fetch(clause("SELECT * FROM ({}) WHERE hashed IN (SELECT c0 FROM {})", hashed, row_numbers(wanted)))
+    return numbers_of(found[0]), numbers_of(found[1]).astype(np.uint64)
+
+
+def cells_of(table: Table, rows: FrozenBitMap, names: Sequence[str]) -> list[Sequence[str | None]]:
+    """Of some rows in turn, as `rows_with` takes them."""
+    scan = Scan(table.with_columns(names).only(rows).here())
+    return list(duck.fetch_rows(scan.select([_text(scan, column) for column in scan.table.columns])))
+
+
+def rows_with(
+    table: Table, among: FrozenBitMap, names: Sequence[str], wanted: Sequence[Sequence[str | None]]
+) -> list[list[int]]:
+    """For each list of cells, the rows that have them in these columns."""
+    scan, rows = Scan(table.with_columns(names).only(among).here()), numbers(among)
+    columns = list(map(scan.table.column, names))
+
+    def spellings(cells: Sequence[str | None]) -> set[str]:
+        """As it was given, and without a number's needless zeros."""
+        pairs = list(zip(("\x1e" if cell is None else cell for cell in cells), columns, strict=True))
+        short = (re.sub(_NEEDLESS, r"\1", cell) if _goes_by_value(column) else cell for cell, column in pairs)
+        return {"\x1f".join(short), "\x1f".join(cell for cell, _ in pairs)}
+
+    texts = list(map(spellings, wanted))
+    given = source(InMemory.of(pa.table({"text": text_column([text for own in texts for text in own])})))
+    joined = scan.select([scan.row, clause("{} AS text", _joined(_text(scan, column) for column in columns))])
+    query = clause("SELECT text, list(r) FROM ({}) WHERE text IN (SELECT c0 FROM {}) GROUP BY 1", joined, given)
+    found = dict(duck.fetch_rows(query))
+    return [[int(rows[at]) for text in own for at in found.get(text, ())] for own in texts]
 
 
 @lru_cache(maxsize=4)
 def _hashes(table: Table, names: tuple[str, ...], as_key: bool) -> tuple[Array, Array, Array]:
-    """Each row's, the rows in the order of those, and those in order. MD5, since they are kept for years."""
-    scan, columns = Scan(table), [table.column(name) for name in names]
-    texts = [(_text if as_key else typed_text)(scan, column) for column in columns]
-    hashed = clause(
-        "md5_number_lower(concat_ws(chr(31), {})) | 1", listed(clause("coalesce({}, chr(30))", t) for t in texts)
-    )
-    if as_key:
-        hashed = clause(
-            "CASE WHEN {} THEN 0 ELSE {} END", any_of(scan.cell(column).blank for column in columns), hashed
-        )
-    hashes = np.concatenate([numbers_of(piece[0]).astype(np.uint64) for piece in duck.stream(scan.select([hashed]))])
+    """Each row's, the rows in the order of those, and those in order."""
+    hashes = hashes_of(table, names, as_key=as_key)
     order = np.argsort(hashes, kind="stable")
     return hashes, order, hashes[order]
 

@@ -173,6 +173,13 @@ def note_size(rows: InClusterRows, size: int) -> None:
     _known_sizes(rows.scan.table)[rows.test] = size
 
 
+def drawn(rows: Any, most: int) -> Numbers:
+    """Some at random, the same each time."""
+    if isinstance(rows, InClusterRows):
+        return rows.page(0, min(most, len(rows)), [Spark("hash(r)")])
+    return np.random.default_rng(0).choice(numbers(rows), min(most, len(rows)), replace=False)
+
+
 def every_row(table: TableData) -> FrozenBitMap:
     if table.storage.engine:
         return InClusterRows(Scan(table), {}, TRUE.text).as_bitmap

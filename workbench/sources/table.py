@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -76,6 +76,21 @@ class Table(TableData):
     def holding(self, data: pa.Table) -> Table:
         """The same columns over other stored rows."""
         return self.changed(storage=InMemory.of(data), rows=data.num_rows)
+
+    def with_columns(self, names: Iterable[str]) -> Table:
+        """Only these, so that the others are never read."""
+        columns = [self.column(name) for name in dict.fromkeys(names)]
+        used = sorted({at for column in columns for at in (column.value_at, column.text_at) if at is not None})
+        places: dict[int | None, int] = {at: n for n, at in enumerate(used)}
+        moved = (replace(c, value_at=places.get(c.value_at), text_at=places.get(c.text_at)) for c in columns)
+        storage = self.storage
+        if isinstance(storage, InMemory):
+            storage = InMemory.of(storage.data.select(used))
+        else:
+            cells = listed(Sql(f"c{at} AS c{n}") for at, n in places.items())
+            depth = storage.depth if isinstance(storage, Derived) else 1
+            storage = Derived(clause("SELECT {}, r FROM {}", cells, source(storage)), len(used), depth, storage.engine)
+        return self.changed(storage=storage, columns=tuple(moved), line_at=None)
 
     def pieces(self, doing: str = "") -> Iterator[Table]:
         """The table in order, a piece in memory at a time. There is always at least one."""

@@ -45,6 +45,14 @@ class Sql:
     spark: Sql | None = field(default=None, compare=False, repr=False, kw_only=True)
     """Spark's own way of saying it, on the same parts."""
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Once for each node, since a tree that shares its parts can stand for a vast text."""
+        return hash((self.template, self.parts, self.type))
+
     @cached_property
     def text(self) -> str:
         """DuckDB's SQL. Every expression brings its own brackets, so templates need not mind precedence."""
@@ -89,7 +97,6 @@ class Literal(Sql):
     value: Any = field(default=None, compare=False)
 
 
-@dataclass(frozen=True)
 class Spark(Sql):
     """A template in Spark's own SQL."""
 
@@ -101,7 +108,6 @@ class Source(Sql):
     storage: Storage = field(kw_only=True)
 
 
-@dataclass(frozen=True)
 class Refusal(Sql):
     """Stands for a value that may be passed around, but not used."""
 

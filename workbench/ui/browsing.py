@@ -11,7 +11,8 @@ from pyroaring import FrozenBitMap
 from workbench.core.table import VIOLATIONS
 from workbench.profiling.columns import profile_column
 from workbench.profiling.facts import ColumnProfile
-from workbench.rules.browse import Browser, Selection, ValueFilter, applies
+from workbench.rules.browse import Browser, Selection
+from workbench.rules.filters import ValueFilter, applies
 from workbench.rules.result import Result
 from workbench.sources.table import Table
 from workbench.ui.tasks import Tasks, soon

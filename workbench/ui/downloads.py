@@ -88,6 +88,8 @@ class Downloads:
         with state.tasks.reporting():
             path = self._transfers.new_path(f"{name}.rules.yaml")
             rules = state.entry.view["rules"] if state.as_saved else state.home.rulebook.read(name).spec()
+            if state.home.catalog.is_limited(name):  # a waiver quotes its row
+                rules = {key: value for key, value in rules.items() if key != "waivers"}
             path.write_text(specs.dumps(rules), encoding="utf-8")
             await self._transfers.download(path)
 

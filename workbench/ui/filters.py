@@ -9,7 +9,8 @@ import panel_material_ui as pmui
 
 from workbench.core.words import listing
 from workbench.reports.nodes import Node, button, el
-from workbench.rules.browse import Picked
+from workbench.rules.filters import Picked
+from workbench.rules.result import COMPARED
 from workbench.rules.rule import CATEGORIES, Rule
 from workbench.rules.severity import LEVELS
 from workbench.ui.browsing import Browsing
@@ -18,7 +19,10 @@ from workbench.ui.markup import Markup, banner, icon_button
 from workbench.ui.tasks import soon
 
 ANY = "Any"
-_VIOLATIONS = {"All rows": "", "Any violation": "any", "No violation": "none"}
+_VIOLATIONS = {
+    "All rows": "", "Any violation": "any", "No violation": "none", "Not waived": "open", "Waived": "waived",
+    "New": "new", "Still failing": "still", "Fixed": "fixed",
+}  # fmt: skip
 
 
 def rule_ids(text: str | None) -> tuple[str, ...]:
@@ -73,7 +77,7 @@ class Filters(pn.viewable.Viewer):
 
     def _offer(self) -> Node | None:
         picked = next(iter(self._browsing.selection.values[-1:]), None)
-        if not (self._offers and isinstance(picked, Picked) and picked is not self._offered):
+        if not (self._offers and isinstance(picked, Picked) and picked.rule and picked is not self._offered):
             return None
         buttons = (button(".plain", words, send={"action": "take", "offer": words}) for words in self._offers)
         return el(
@@ -104,6 +108,8 @@ class Filters(pn.viewable.Viewer):
         ]
         if unknown:
             chips.append(el("span.chip.warning", f"No rule with the ID {listing(unknown, 'or')} has run on this table"))
+        if selection.violations in COMPARED and self._browsing.result.earlier is None:
+            chips.append(el("span.chip.warning", "That takes a table with a key and an earlier run"))
         if chips:
             chips.append(button(".link", "Clear all filters", send={"action": "clear"}))
         self._chips.draw(el(".row.wrap", chips, style="margin-bottom:6px") if chips else None, self._offer())

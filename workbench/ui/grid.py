@@ -1,6 +1,7 @@
 """The grid: one page of text, with what is needed to highlight it."""
 
 import json
+from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
@@ -12,7 +13,8 @@ from workbench.core.types import STRING
 from workbench.profiling.facts import ColumnProfile
 from workbench.profiling.figures import bar_label
 from workbench.reports.nodes import styles
-from workbench.rules.browse import PAGE_ROWS, TESTS, Page, Picked
+from workbench.rules.browse import PAGE_ROWS, Page
+from workbench.rules.filters import TESTS, Picked
 from workbench.sources.edits import can_edit
 from workbench.sources.table import Table
 from workbench.ui.browsing import Browsing
@@ -39,10 +41,13 @@ class Grid(Component):
         typed: TypedCells | None = None,
         *,
         flags: bool | None = True,
-        repair: Handler | None = None,
+        actions: Mapping[str, Handler] | None = None,
         **params: Any,
     ) -> None:
-        """With `flags` None, only rows that have been checked get that column."""
+        """With `flags` None, only rows that have been checked get that column.
+
+        `actions` are what the card of a violation offers: repair, explain, waive, trace.
+        """
 
         async def only_rule(id: str) -> None:
             await browsing.only(rule_ids=(id,))
@@ -54,7 +59,7 @@ class Grid(Component):
             "rule": only_rule,
         }
         handlers |= ({"reading": set_reading} if set_reading else {}) | ({"type": typed.type} if typed else {})
-        super().__init__(handlers | ({"repair": repair} if repair else {}), **params)
+        super().__init__({**handlers, **(actions or {})}, **params)
         self._typed, self._turns = typed, count()  # so that the same cells are sent again, to set the page right
         if typed:
             typed.param.watch(self._show_typed, "cells")
@@ -71,19 +76,24 @@ class Grid(Component):
         failed = {number: outcomes[number] for found in page.violations for number, _ in found}
         rules = {
             number: {"id": o.rule.id, "description": o.rule.wording, "category": o.rule.category,
-                     "severity": o.rule.severity, "columns": [positions[name] for name in o.marked]}
+                     "severity": o.rule.severity, "level": o.rule.level,
+                     "columns": [positions[name] for name in o.marked]}
             for number, o in failed.items()
         }  # fmt: skip
         chosen = [o for o in outcomes if selection.rule_ids and selection.takes(o) and o.failing]
         marked = [name for o in chosen for name in o.marked]
         marked += [wanted.column for wanted in selection.values if isinstance(wanted, Picked) and wanted.column]
-        violations = [[(number, _shortened(message)) for number, message in found] for found in page.violations]
+        violations = [
+            [(n, _shortened(message), row in outcomes[n].waivers, outcomes[n].notes(row)) for n, message in found]
+            for row, found in zip(page.rows, page.violations, strict=True)
+        ]
         version, changes = browsing.changes
         earlier = changes.earlier(page.rows) if changes and version == table.version else {}
         marked += [name for _, name in earlier]
         content = {
             "was": {f"{row},{positions[name]}": _shortened(text) for (row, name), text in earlier.items()},
-            "repairs": "repair" in self._handlers,
+            "actions": list(self._handlers),
+            "can_waive": bool(self._typed and self._typed.can_waive),
             "version": table.version,
             "name": table.name, "table_rows": table.rows, "checked": browsing.checked,
             "flags": browsing.checked if self._flags is None else self._flags,

@@ -9,8 +9,8 @@ import panel as pn
 
 from workbench.core.words import counted, listing, percent
 from workbench.reports.nodes import Node, button, el
-from workbench.rules.browse import group_filter
 from workbench.rules.details import group_scores
+from workbench.rules.filters import group_filter
 from workbench.rules.outcome import group_label
 from workbench.rules.result import Result
 from workbench.rules.rule import CATEGORIES
@@ -82,9 +82,10 @@ def _tiles(result: Result) -> list[Node]:
     ran = [outcome for outcome in result.outcomes if outcome.ran]
     gap = "" if result.complete else f" Incomplete: {counted(len(result.outcomes) - len(ran), 'rule')} did not run."
     good = sum(outcome.status in GOOD_ENOUGH for outcome in ran)
+    waived = f", with {result.waived_rows:,} waived" * bool(result.waived_rows)
     tiles = (
         ("Row score", "–" if result.row_score is None else percent(result.row_score), f"Rows with no violation.{gap}"),
-        ("Failing rows", f"{result.failed_rows:,}", f"of {counted(result.table.rows, 'row')}"),
+        ("Failing rows", f"{result.failed_rows:,}", f"of {counted(result.table.rows, 'row')}{waived}"),
         ("KPI", percent(result.kpi or 0), f"{good} of {counted(len(ran), 'rule')} at valid or warning.{gap}"),
     )
     worst = el(".tile", "Highest severity", el("b", status_chip(result.highest_severity)))

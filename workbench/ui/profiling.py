@@ -10,7 +10,7 @@ from pyroaring import FrozenBitMap
 from workbench.profiling.columns import profile_columns
 from workbench.profiling.profile import Profile, so_far
 from workbench.profiling.profile import profile as whole_profile
-from workbench.rules.browse import Picked
+from workbench.rules.filters import Picked
 from workbench.sources.row_sets import bitmap, numbers
 from workbench.sources.table import Table
 from workbench.ui.browsing import Browsing

@@ -125,9 +125,10 @@ class RuleList(pn.viewable.Viewer):
                 status, f"{outcomes[0].failed:,} failed" if rule.level == "query" and outcomes[0].failed else ""
             )
         send = {"action": "filter", "id": rule.id}
+        new = sum(len(outcome.news.new) for outcome in outcomes if outcome.news)
         return button(
             "",
-            status_chip(status, f"{flagged:,} failed"),
+            status_chip(status, f"{flagged:,} failed" + f", {new:,} new" * bool(new)),
             send=send,
             title=f"{status}: show the rows that fail {rule.id}",
         )

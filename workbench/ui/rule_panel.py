@@ -6,7 +6,7 @@ from typing import Any
 
 import panel as pn
 
-from workbench.rules.browse import group_filter
+from workbench.rules.filters import group_filter
 from workbench.rules.rule import Rule
 from workbench.ui import dialogs
 from workbench.ui.components import Handler

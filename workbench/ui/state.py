@@ -8,7 +8,7 @@ import panel as pn
 import param
 
 from workbench.core.clock import Clock
-from workbench.core.errors import AccessError, CancelledError
+from workbench.core.errors import AccessError, CancelledError, NotFoundError, RuleError
 from workbench.core.words import counted, listing
 from workbench.profiling.profile import Profile
 from workbench.rules.result import Result
@@ -44,6 +44,8 @@ class State(param.Parameterized):
     tab = param.String("Rows", doc="Of the table's page.")
     status = param.Dict({}, doc="What the open table's recorded runs say.")
     runs = param.List(doc="The latest of those.")
+    since = param.Integer(0, doc="The run that the open table is compared with, or 0 for the previous one.")
+    not_compared = param.String(doc="Why it is not.")
     role = param.String()
     checking = param.Boolean(False)
     problem = param.String(doc="Why the table could not be checked.")
@@ -53,12 +55,16 @@ class State(param.Parameterized):
         self.home, self.tasks = home, Tasks()
         self.browsing = Browsing(self.tasks)
         self.typed = TypedCells(self.browsing, self.tasks, lambda name: home.rulebook.read(name).declared.key)
-        self.param.watch(
-            lambda event: self.typed.param.update(allowed=self.can_change(event.new) and not event.new.view), "entry"
-        )
+        self.param.watch(self._allow, ["entry", "as_saved"])
         self.clock, self.role = Clock(), home.catalog.store.role
         self._name, self._seen, self._turn = "", object(), 0
-        self._recalled = object()
+        self._recalled = self._compared = object()
+        self._plain: Result | None = None
+        """What is to be compared with an earlier run."""
+
+    def _allow(self, *_: object) -> None:
+        changes = self.can_change(self.entry)
+        self.typed.param.update(allowed=changes and not self.entry.view, can_waive=changes and not self.as_saved)
 
     def may(self, role: str) -> bool:
         """For leaving out what would only be refused. The workspace itself is what refuses."""
@@ -81,6 +87,7 @@ class State(param.Parameterized):
                 pn.state.add_periodic_callback(partial(soon, refresh), LOOK_EVERY_MS)
 
     async def open(self, name: str, *, as_saved: bool = True) -> None:
+        self.since *= name == self._name
         self._name, self._seen, self.clock = name, object(), Clock()
         self.page = "" if name else self.page
         self.as_saved = as_saved and any(entry.view for entry in self.home.catalog.entries() if entry.name == name)
@@ -103,10 +110,36 @@ class State(param.Parameterized):
             if seen != self._seen:
                 self._seen = seen
                 if entry is None:
+                    self._plain = None
                     self.param.update(entry=None, rules=[], problem="")
                 else:
                     await self._check(entry)
             await self._recall(name, entry is not None, text)
+            await self._compare()
+
+    async def _compare(self) -> None:
+        """Says of each violation whether it is new, once the grid has the plain result."""
+        result, turn = self._plain, self._turn
+        wanted = result, self.since, [(run.id, run.status) for run in self.runs[:2]]
+        if result is None or wanted == self._compared:
+            return
+        self._compared, self.not_compared = wanted, ""
+        try:
+            result = await self.tasks.run(
+                "Comparing", partial(self.home.triage.news, result, self.since or None), "news"
+            )
+        except (NotFoundError, RuleError) as error:
+            self.not_compared = str(error)
+        if turn == self._turn and wanted is self._compared and result is not self.browsing.result:
+            await self.browsing.show(result)
+
+    async def compare_with(self, run: int) -> None:
+        self.since = run
+        await self.refresh()
+
+    async def withdraw_waiver(self, *ids: str, id: str = "") -> None:
+        with self.tasks.reporting():
+            await self.change("", partial(self.home.triage.withdraw, self._name, *filter(None, (*ids, id))))
 
     async def _recall(self, name: str, is_there: bool, rules: str) -> None:
         monitoring = self.home.monitoring
@@ -145,7 +178,7 @@ class State(param.Parameterized):
         home, name = self.home, entry.name
         self._turn = turn = self._turn + 1
         self.param.update(checking=True, problem="")
-        table = None
+        table = self._plain = None
         try:
             if self.as_saved:
                 result = await self.tasks.run(f"Opening {name}", partial(home.view_result, name), "check")
@@ -166,6 +199,8 @@ class State(param.Parameterized):
                     f"Checking {name}", partial(home.check, table, stored=True, clock=self.clock), "check"
                 )
             await self.browsing.show(result, checked=bool(result.outcomes))
+            if turn == self._turn and result.outcomes and result.declared.key and not self.as_saved:
+                self._plain = result
         except Exception as error:
             if isinstance(error, AccessError):  # what the grid has from before must go
                 self.entry = None

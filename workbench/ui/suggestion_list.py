@@ -8,7 +8,7 @@ import panel as pn
 from workbench.core.words import counted
 from workbench.profiling.suggestions import Suggestion, Suggestions
 from workbench.reports.nodes import Child, Node, button, el
-from workbench.rules.browse import Picked
+from workbench.rules.filters import Picked
 from workbench.rules.rule import Rule
 from workbench.ui.components import Handler
 from workbench.ui.markup import Markup, banner, icon_button

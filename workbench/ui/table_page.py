@@ -35,12 +35,14 @@ from workbench.ui.rule_panel import RulePanel
 from workbench.ui.state import State
 from workbench.ui.suggestion_list import SuggestionList
 from workbench.ui.transfers import Transfers
+from workbench.ui.triage_tab import TriageTab
 from workbench.ui.verdicts import status_chip
+from workbench.ui.waiving import waive
 from workbench.workspace import profiles
 from workbench.workspace.store import EDITOR
 
 FILLS: dict[str, Any] = {"sizing_mode": "stretch_both", "styles": {"min-height": "0", "min-width": "0"}}
-TABS = ("Rows", "Overview", "Profile", "Suggestions", "Status")
+TABS = ("Rows", "Overview", "Triage", "Profile", "Suggestions", "Status")
 _YAML, _DECLARE = "Download the rules as YAML", "Key and tags…"
 _VERIFY, _COLUMNS = "Compare with a copy…", "Columns in its database…"
 _CORRECTIONS, _READING, _REMOVE = "Corrections…", "How the file is read…", "Remove from the workspace…"
@@ -84,9 +86,15 @@ class TablePage(pn.viewable.Viewer):
             "Add this rule": state.accept_one,
             "Edit it first": rules.edit,
         }
+        triage = TriageTab(dialog, self._show_rows)
+        actions: dict[str, Handler] = {
+            "repair": partial(offer_repairs, dialog),
+            "explain": triage.explain,
+            "waive": partial(waive, dialog),
+        }
         self._rows = pn.Column(
             Filters(state.browsing, offers),
-            Grid(state.browsing, state.set_reading, state.typed, repair=partial(offer_repairs, dialog), **FILLS),
+            Grid(state.browsing, state.set_reading, state.typed, actions=actions, **FILLS),
             self._unsaved,
             **FILLS,
         )
@@ -103,6 +111,7 @@ class TablePage(pn.viewable.Viewer):
         self._views = [
             self._rows,
             self._overview.view,
+            triage.view,
             self._profile.view,
             self._suggestions.view,
             StatusTab(dialog).view,

@@ -19,6 +19,7 @@ Cells = dict[Place, str | None]
 
 class TypedCells(param.Parameterized):
     cells = param.Dict({}, doc="Those of the open table.")
+    can_waive = param.Boolean(False)
     allowed = param.Boolean(False)
 
     def __init__(self, browsing: Browsing, tasks: Tasks, key_of: Callable[[str], tuple[str, ...]]) -> None:

@@ -28,15 +28,17 @@ def explained(message: str) -> list[Node]:
 def counts_in_words(outcomes: Sequence[Outcome]) -> str:
     first = outcomes[0]
     if len(outcomes) > 1 or first.target:
-        return counted(len(outcomes), "column")
+        waived = sum(outcome.waived for outcome in outcomes)
+        return counted(len(outcomes), "column") + f" · {waived:,} waived" * bool(waived)
     if not first.ran or (first.rule.level == "table" and not (first.groups or first.partitions)):
         return "" if first.value is None else f"Found {first.value}"
-    counts = {"passed": first.passed, "blank": first.blank, "filtered": first.filtered}
+    counts = {"passed": first.passed, "waived": first.waived, "blank": first.blank, "filtered": first.filtered}
     return " · ".join(f"{number:,} {word}" for word, number in counts.items() if number or word == "passed")
 
 
 def _line(label: str, result: Outcome | GroupResult, send: Node | None = None) -> Node:
     text = result.value or (f"{result.failed:,} failed" if result.failed else "")
+    text += f", {result.waived:,} waived" * bool(result.waived)
     parts = el("span.grow.cut", label, title=label), status_chip(result.status, text[:40])
     return button(".line.row", parts, send=send) if send else el(".line.row", parts)
 
@@ -82,6 +84,8 @@ def live_counts(outcomes: Sequence[Outcome]) -> Iterator[Node]:
         totals = {word: sum(getattr(outcome, word) for outcome in outcomes) for word in tones}
         figures = (el(tones[word] * bool(n), el("b", f"{n:,}"), word, data_count=word) for word, n in totals.items())
         yield el(".counts", figures, role="status")
+        if waived := sum(outcome.waived for outcome in outcomes):
+            yield el("p.soft", f"Of the failed, {waived:,} waived.", style="margin-top:6px")
         if first.rule.thresholds:
             yield el("p", "With these thresholds: ", status_chip(overall(outcomes)), style="margin-top:6px")
     yield from breakdown(outcomes, opened=True)

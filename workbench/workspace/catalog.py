@@ -235,6 +235,7 @@ class Catalog:
             "samples",
             "reads",
             "incidents",
+            "violations",
         ):
             transaction.execute(f"DELETE FROM {table} WHERE {own}", [name.lower()])
         transaction.use_files(name.lower(), [])

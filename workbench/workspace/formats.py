@@ -71,4 +71,9 @@ FORMATS = (
         "CREATE INDEX jobs_by_status ON jobs (status)",
         "ALTER TABLE runs ADD COLUMN made_as TEXT NOT NULL DEFAULT ''",
     ),
+    (
+        "ALTER TABLE results ADD COLUMN waived INTEGER NOT NULL DEFAULT 0",
+        "CREATE TABLE violations (key TEXT, rule TEXT, target TEXT, row_key TEXT, first_run INTEGER, last_run INTEGER, "
+        "accepted INTEGER, spans BLOB, PRIMARY KEY (key, rule, target))",
+    ),
 )

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from workbench.workspace.corrections import Correction
     from workbench.workspace.monitoring.monitor import Monitoring
     from workbench.workspace.review import Review
+    from workbench.workspace.triage import Triage
     from workbench.workspace.workflows import Workflows
 
 
@@ -93,6 +94,13 @@ class Workspace:
         from workbench.workspace.monitoring.monitor import Monitoring
 
         return Monitoring(self)
+
+    @cached_property
+    def triage(self) -> Triage:
+        """What is new in its tables, and their waivers."""
+        from workbench.workspace.triage import Triage
+
+        return Triage(self)
 
     @cached_property
     def team(self) -> Team:
@@ -191,6 +199,8 @@ class Workspace:
         """
         table = self.catalog.entry(table).name
         given = load_rules(self.file(rules), table=table, bad_rows=bad_rows, known=partial(self._with_sql, table))
+        if given.waivers:
+            self.catalog.check_changeable(table)
         if not given.rules:
             raise RuleError("There is no rule in that, so nothing was added.")
         check_syntax(given.rules)
@@ -258,11 +268,14 @@ class Workspace:
         clock: Clock | None = None,
         record: bool = True,
         engine: Any = None,
+        only_new: bool = False,
+        since: int | None = None,
     ) -> Result:
         """Checks a table of the workspace, or anything that `wb.read` takes. Its rules can read the workspace's tables.
 
         Without `rules`, the table's own are used, and the run is recorded. Sources are read as they are now, unless
-        `stored`. A check on a Spark `engine` is not recorded.
+        `stored`. A check on a Spark `engine` is not recorded. A recorded one is compared with the previous run, or
+        with the run `since`. With `only_new`, its statuses go by what is new since the last accepted run.
         """
         opened = self.table if stored else self.current
         name = table.name if isinstance(table, Table) else table if self.has(table) else ""
@@ -272,12 +285,18 @@ class Workspace:
         if record and not engine and rules is None and isinstance(table, str) and not (tables and self.catalog.reach):
             from workbench.workspace.monitoring import recording
 
-            request = recording.Request(self.user, now, stored=stored, timezone=timezone, tables=tables or {})
+            request = recording.Request(
+                self.user, now, stored=stored, timezone=timezone, tables=tables or {}, only_new=only_new, since=since
+            )
             run, failure = recording.record(self, name, request) or (None, None)
             if failure:
                 raise failure
             if run and run.result:
                 return run.result
+        if only_new or since is not None:
+            raise RuleError(
+                "Only a recorded run, of a table by its own rules, is compared with earlier runs. Use compared_with."
+            )
         given = self.rulebook.applying(name) if rules is None else load_rules(self.file(rules), table=name)
         if self.has(name) and given.declared == Declared():
             given = dataclasses.replace(given, declared=self.rulebook.read(name).declared)

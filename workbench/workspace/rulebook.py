@@ -1,7 +1,7 @@
 """Each table's rules, in a YAML file of their own."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from workbench.core import specs
-from workbench.core.errors import ConflictError, RuleError, suggestion
+from workbench.core.errors import ConflictError, NotFoundError, RuleError, suggestion
 from workbench.core.words import listing
 from workbench.rules.files import RuleSet, assign_ids, from_spec, load_rules
 from workbench.rules.rule import Declared, Rule
+from workbench.rules.waivers import MOST_WAIVERS, Waiver
 from workbench.workspace import changes
 from workbench.workspace.catalog import Catalog
 from workbench.workspace.store import EDITOR, VIEWER, Transaction
@@ -91,7 +92,10 @@ class Rulebook:
                     rules[at] = rule
             old = edited[0].declared
             declared = Declared(new.declared.key or old.key, {**old.tags, **new.declared.tags})
-            edited[0] = replace(edited[0], timezone=new.timezone or edited[0].timezone, declared=declared)
+            waivers = _merged(edited[0].waivers, new.waivers)
+            edited[0] = replace(
+                edited[0], timezone=new.timezone or edited[0].timezone, declared=declared, waivers=waivers
+            )
         return new.rules
 
     def declare(self, table: str, key: tuple[str, ...] | None, tags: Mapping[str, tuple[str, ...]]) -> None:
@@ -100,6 +104,13 @@ class Rulebook:
             old = edited[0].declared
             merged = {column: given for column, given in {**old.tags, **tags}.items() if given}
             edited[0] = replace(edited[0], declared=Declared(old.key if key is None else key, merged))
+
+    def change_waivers(self, table: str, *, add: Sequence[Waiver] = (), remove: Sequence[str] = ()) -> None:
+        with self._editing(table) as edited:
+            known, unwanted = edited[0].waivers, set(map(str.lower, remove))
+            for name in unwanted - {waiver.id.lower() for waiver in known}:
+                raise NotFoundError(f"{table} has no waiver {name.capitalize()}.")
+            edited[0] = replace(edited[0], waivers=_merged([w for w in known if w.id.lower() not in unwanted], add))
 
     def shared_with(self, table: str) -> list[tuple[str, Rule]]:
         """Other tables' rules that are also on this one, in its column names, each with the table that holds it."""
@@ -145,6 +156,14 @@ class Rulebook:
         with self._editing(table) as edited:
             rules = edited[0].rules
             return rules.pop(_position(rules, rule_id, suggestion(rule_id, (rule.id for rule in rules)).strip()))
+
+
+def _merged(old: Sequence[Waiver], new: Sequence[Waiver]) -> tuple[Waiver, ...]:
+    if len(merged := {waiver.id: waiver for waiver in (*old, *new)}) > MOST_WAIVERS:
+        raise RuleError(
+            f"A table has at most {MOST_WAIVERS:,} waivers. Withdraw some that have lapsed, or use thresholds."
+        )
+    return tuple(merged.values())
 
 
 def _position(rules: list[Rule], rule_id: str, otherwise: str) -> int:

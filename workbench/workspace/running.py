@@ -15,11 +15,12 @@ from workbench.core.clock import Clock
 from workbench.core.errors import WorkbenchError, WorkspaceError
 from workbench.core.table import Tables
 from workbench.flows import run as runner
-from workbench.flows import validation
+from workbench.flows import tracing, validation
 from workbench.flows.graph import Fault
 from workbench.flows.repairs import Repair
 from workbench.flows.repairs import repairs as found_repairs
 from workbench.flows.run import FAILED, Run, RunError
+from workbench.flows.tracing import Trace
 from workbench.flows.validation import Validation
 from workbench.flows.walk import setting_for
 from workbench.flows.work import Setting, View
@@ -74,6 +75,9 @@ class _Home:
     def rules_for(self, name: str) -> RuleSet:
         self._rules_read[name] = views.logic_of(given := self.workspace.rulebook.applying(name))
         return given
+
+    def at_gate(self, table: str, result: Result) -> Result:
+        return self.workspace.triage.at_gate(table, result)
 
     def saved_view(self, name: str) -> Result | None:
         return self.workspace.view_result(name) if self.has(name) else None
@@ -157,10 +161,34 @@ def preview(
     engine: Any = None,
 ) -> Result:
     """The rows that one step or branch gives, with their violations. Nothing is written."""
-    opened, setting, home = _opened(workflow, workspace, config, parameters, engine)
+    return runner.preview(*_to_look_at(workflow, workspace, config, parameters, trust, engine), step).result
+
+
+def _to_look_at(
+    workflow: Any, place: Place, config: str, parameters: Values, trust: bool, engine: Any
+) -> tuple[Workflow, Setting]:
+    opened, setting, home = _opened(workflow, place, config, parameters, engine)
     if trust and home.exists:
         home.workspace.workflows.check_python(opened)
-    return runner.preview(opened, replace(setting, trusts=lambda code: True) if trust else setting, step).result
+    return opened, replace(setting, trusts=lambda code: True) if trust else setting
+
+
+def trace(
+    workflow: Any,
+    rule: str,
+    config: str = "",
+    parameters: Values = None,
+    *,
+    workspace: Place = None,
+    trust: bool = False,
+    engine: Any = None,
+) -> Trace:
+    """A rule's failures after each step at which it can be evaluated, and the steps that bring them in."""
+    return tracing.trace(*_to_look_at(workflow, workspace, config, parameters, trust, engine), rule)
+
+
+def trace_rule(home: Workspace, workflow: Workflow, rule: str, kept: dict[str, Any]) -> Trace:
+    return tracing.trace(workflow, _opened(workflow, home, "", None)[1], rule, kept)
 
 
 def preview_step(home: Workspace, workflow: Workflow, outlet: str, kept: dict[str, Any]) -> runner.Preview:

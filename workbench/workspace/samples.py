@@ -1,8 +1,10 @@
-"""The sample tables, with their rules and a workflow."""
+"""The sample tables, with their rules and workflows."""
 
+from datetime import timedelta
 from pathlib import Path
 
 from workbench.core import specs
+from workbench.core.clock import Clock
 from workbench.rules.files import load_rules
 from workbench.sources.read import read
 from workbench.workspace.home import Workspace
@@ -28,7 +30,19 @@ def load_samples(home: Workspace) -> str:
             home.add_rules(name, load_rules(sample_folder() / f"{table}.rules.yaml"))
     if not home.has(name := f"{SCHEMA}.street_addresses"):  # made up, for trying the step that verifies addresses
         home.keep(read(file := sample_folder() / "addresses.csv"), name, file)
-    workflow = specs.load(sample_folder() / "orders.workflow.yaml")
-    if not home.workflows.find(workflow["name"]):
-        home.workflows.add(workflow)
+    if not home.has(name := f"{SCHEMA}.deliveries"):
+        _with_a_past(home, name)
+    for table in ("orders", "deliveries"):
+        workflow = specs.load(sample_folder() / f"{table}.workflow.yaml")
+        if not home.workflows.find(workflow["name"]):
+            home.workflows.add(workflow)
     return f"{SCHEMA}.{TABLES[0]}"
+
+
+def _with_a_past(home: Workspace, name: str) -> None:
+    """A run of last week's file, so that the table has something new in it."""
+    home.keep(read(file := sample_folder() / "deliveries_last_week.csv"), name, file)
+    if not home.rules(name):
+        home.add_rules(name, load_rules(sample_folder() / "deliveries.rules.yaml"))
+    home.check(name, stored=True, clock=Clock(now=home.now() - timedelta(7)))
+    home.keep(read(file := sample_folder() / "deliveries.csv"), name, file)

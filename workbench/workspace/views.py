@@ -57,9 +57,10 @@ def save(rulebook: Rulebook, result: Result, name: str, workflow: str, owner: st
     base = _input(catalog, result.table)
     others = {key: _input(catalog, table) for key, table in result.others.items()}
     own = rulebook.applying(base["table"]) if "table" in base and catalog.find(base["table"]) else None
-    used = RuleSet(list(result.rules), timezone=result.clock.timezone, declared=result.declared)
+    used = _used(result)
     made: dict[str, Any] = {"workflow": workflow, "base": base, "others": others}
     made["follows_table"] = own is not None and logic_of(own) == logic_of(used)
+    made["logic"] = logic_of(used)
     sql = {rule.id: rule_sql(rule, result.table, result.declared) for rule in result.rules}
 
     def check(current: Entry | None) -> None:
@@ -108,7 +109,10 @@ def _staged(
     """Writes and verifies the rows, and gives what publishes them. They are removed unless the block does that."""
     rules = [rule.copy(owner=rule.owner or owner) for rule in result.rules]
     mark = catalog.limits().mark * any(map(catalog.is_limited, _tables_in(made)))
-    view: dict[str, Any] = made | {"made_as": mark} | record_of(replace(result, rules=tuple(rules)))
+    waivers = () if mark else result.given_waivers  # they quote rows that whoever is limited may not see
+    view: dict[str, Any] = (
+        made | {"made_as": mark} | record_of(replace(result, rules=tuple(rules), given_waivers=waivers))
+    )
 
     def publish(transaction: Transaction) -> Entry:
         check(current := catalog.whole.find(name, transaction))
@@ -234,10 +238,13 @@ def saved_result(catalog: Catalog, entry: Entry) -> Result:
     )
 
 
+def _used(result: Result) -> RuleSet:
+    return RuleSet(list(result.rules), ReadOptions(), result.clock.timezone, result.declared, result.given_waivers)
+
+
 def record_of(result: Result) -> dict[str, Any]:
-    used = RuleSet(list(result.rules), timezone=result.clock.timezone, declared=result.declared)
-    outcomes = [outcome.spec() for outcome in result.outcomes]
-    return {"rules": used.spec(), "checked_at": result.clock.now.isoformat(), "outcomes": outcomes}
+    outcomes = [outcome.record() for outcome in result.outcomes]
+    return {"rules": _used(result).spec(), "checked_at": result.clock.now.isoformat(), "outcomes": outcomes}
 
 
 def restored(table: Table, view: Mapping[str, Any], flags: list[FrozenBitMap]) -> Result:
@@ -274,7 +281,11 @@ def stale_reasons(rulebook: Rulebook, entry: Entry) -> Iterator[str]:
         elif "source" in given and not is_url(given["source"]) and source_stamp(given["source"]) != given["stamp"]:
             yield f"{Path(given['source']).name} has changed"
     flow = view.get("flow", {})
-    used = {view["base"]["table"]: logic_of(load_rules(view["rules"]))} if view["follows_table"] else {}
+    used = (
+        {view["base"]["table"]: view.get("logic") or logic_of(load_rules(view["rules"]))}
+        if view["follows_table"]
+        else {}
+    )
     for table, logic in (used | flow.get("rules", {})).items():
         if rulebook.catalog.find(table) and logic_of(rulebook.applying(table)) != logic:
             yield f"the rules of {table} have changed"

@@ -15,11 +15,13 @@ from workbench.flows.work import Work
 from workbench.rules.check import run_rules
 from workbench.rules.files import RuleSet, from_spec, load_rules
 from workbench.rules.outcome import Outcome
+from workbench.rules.result import Result
 from workbench.rules.rule import Rule, kind_named
 from workbench.rules.rule_csv import rule_sql
 from workbench.rules.severity import EXECUTION_ERROR
 from workbench.sources.options import ReadOptions
 from workbench.sources.read import read_with
+from workbench.sources.table import Table
 from workbench.sparksql.scan import Scan
 
 
@@ -44,6 +46,13 @@ def with_category(spec: Mapping[str, Any]) -> dict[str, Any]:
         return {"category": kind_named(spec.get("kind")).default_category or "Validity", **spec}
     except RuleError:
         return dict(spec)
+
+
+def read_for(given: RuleSet, table: Table) -> Table:
+    """A rules file may say what the text means. Which cells there are is for the source to say."""
+    own = {name: reading for name, reading in given.read.columns.items() if table.find(name)}
+    meaning = ReadOptions(date_format=given.read.date_format, decimal_mark=given.read.decimal_mark)
+    return read_with(table, replace(meaning, blanks=given.read.blanks, columns=own))
 
 
 class Check(Step):
@@ -84,16 +93,14 @@ class Check(Step):
     def checked(self, work: Work, data: Data) -> Data:
         given = work.rules
         clock = Clock(given.timezone or work.setting.clock.timezone, work.setting.clock.now)
-        # A rules file may say what the text means. Which cells there are is for the source to say.
-        own = {name: reading for name, reading in given.read.columns.items() if data.table.find(name)}
-        meaning = ReadOptions(date_format=given.read.date_format, decimal_mark=given.read.decimal_mark)
-        data = replace(data, table=read_with(data.table, replace(meaning, blanks=given.read.blanks, columns=own)))
+        data, work.row_for_row = replace(data, table=read_for(given, data.table)), True
         if not any(rule.active for rule in given.rules):
             raise FlowError("It has no active rule, so it would check nothing.")
         # A message is worked out here, in the engine, where it can be more than a rule's own.
         worded = {rule.id: rule for rule in given.rules}
         bare = [rule if rule.level == "table" else rule.copy(message="") for rule in given.rules]
         result = run_rules(data.table, replace(given, rules=bare), work.tables(data.table), clock)
+        result = self.judged(work, result)
         rules = {rule.id: rule.copy(message=worded[rule.id].message) for rule in result.rules}
         outcomes = [
             self._worded(replace(o, rule=o.rule.copy(message=rules[o.rule.id].message)), data, work)
@@ -111,6 +118,9 @@ class Check(Step):
         ]:
             work.stop = f"{listing(bad)} failed, and {'fail_flow is on' if self.fail_flow else 'that is fatal'}."
         return tagged(data, [Tag(o, sql[o.rule.id]) for o in outcomes], clock)
+
+    def judged(self, work: Work, result: Result) -> Result:
+        return result
 
     @staticmethod
     def _worded(outcome: Outcome, data: Data, work: Work) -> Outcome:
@@ -150,6 +160,12 @@ class DataQuality(Check):
     table = TableName(label="Table to check", doc="If left out, the step's input.")
     rules_of = TableName(label="Also the rules of", doc="A table whose saved rules to use.")
     rules_file = Text(doc="A rules file or a rule CSV, relative to the workflow's file.")
+    only_new = Switch(
+        False,
+        label="Judge only new violations",
+        doc="Whether statuses leave out the violations that the table's recorded runs know.",
+        precedence=1,
+    )
 
     @property
     def takes_input(self) -> bool:
@@ -158,6 +174,11 @@ class DataQuality(Check):
     def problems(self) -> Iterator[Problem]:
         if not (self.rules or self.table or self.rules_of or self.rules_file):
             yield Problem("rules", "rules is missing. Add some, or set rules_of or rules_file.")
+        if self.only_new and not (self.table or self.rules_of):
+            yield Problem("only_new", "only_new goes with table or rules_of, whose runs say what is known.")
+
+    def judged(self, work: Work, result: Result) -> Result:
+        return work.home.at_gate(self.rules_of or self.table, result) if self.only_new else result
 
     def rule_set(self, work: Work) -> RuleSet:
         saved = self.rules_of or self.table * (not (self.rules or self.rules_file))
@@ -166,7 +187,8 @@ class DataQuality(Check):
             *([load_rules(str(work.file(self.rules_file)), table=self.table)] if self.rules_file else []),
             super().rule_set(work),
         ]
-        return replace(sets[0], rules=[rule for given in sets for rule in given.rules])
+        waivers = tuple(waiver for given in sets for waiver in given.waivers)
+        return replace(sets[0], rules=[rule for given in sets for rule in given.rules], waivers=waivers)
 
     def run(self, work: Work) -> Data:
         return self.checked(work, Data(work.table(self.table)) if self.table else work.input)

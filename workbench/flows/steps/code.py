@@ -30,6 +30,7 @@ class Sql(Step):
     """
 
     kind, title, family = "sql", "SQL", "Code"
+    reads_whole_rows = True
     reshapes = True
     example = "{inputs: {c: customers}, query: 'SELECT input.*, c.city FROM input LEFT JOIN c USING (customer_id)'}"
     query = SparkSql(required=True, doc="Write a query, as in SELECT * FROM input.")
@@ -47,6 +48,7 @@ class Python(Step):
     """
 
     kind, title, family = "python", "Python", "Code"
+    reads_whole_rows = True
     reshapes = True
     example = "code: df['rank'] = df['order_id'].rank()\nadds: {rank: number}"
     code = Code(required=True, doc="Write Python, as in df = df.drop_duplicates().")

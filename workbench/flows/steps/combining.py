@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from workbench.core.errors import FlowError, suggestion
@@ -98,11 +99,12 @@ class Join(_TwoInputs):
         theirs = [self.theirs(work, name) for name in self.other_keys or self.keys]
         if ours:
             lookup = f"({', '.join(names(ours))}) IN (SELECT {', '.join(names(theirs))} FROM other"
-            matched = work.matching(f"{lookup})", other=other.table)
+            matching = partial(work.matching, f"{lookup})", other=other.table)
             if self.type in ("semi", "anti"):
                 work.sql = f"SELECT *\nFROM input\nWHERE ({lookup})) IS {'NOT ' * (self.type == 'anti')}TRUE"
-                return data.rows(matched if self.type == "semi" else matched.flip(0, data.table.rows))
-            self._report(work, data.table.rows - len(matched), lookup, ours, theirs)
+                return data.rows(matching() if self.type == "semi" else matching().flip(0, data.table.rows))
+            if not work.setting.skims:
+                self._report(work, data.table.rows - len(matching()), lookup, ours, theirs)
         added = self.new_names(work, [name for name in other.names if name not in theirs], [])
         renamed = dict(zip(theirs, ours, strict=True)) | added
         # Under our names, so that USING makes one column of each pair of keys.
@@ -195,6 +197,7 @@ class Union(Step):
     """Puts the rows of other inputs below this one's."""
 
     kind, title, family = "union", "Union", "Reshape and combine"
+    reads_whole_rows = True
     reshapes = True
     example = "{others: [orders], distinct: true}"
     others = StepNames(required=True, label="Other inputs", doc="Name the steps whose rows follow.")

@@ -33,6 +33,7 @@ class Deduplicate(Step):
     """Keeps one of each set of rows that are exactly alike. Blanks equal each other."""
 
     kind, title, family = "deduplicate", "Deduplicate", "Duplicates"
+    reads_whole_rows = True
     example = "columns: [order_id]"
     columns = ColumnNames(doc="Those to compare. If left out, all.")
     keep = Choice(("first", "last"), "first", doc="Which of them goes on.")
@@ -113,6 +114,7 @@ class Consolidate(Step):
     """
 
     kind, title, family, works_on = "consolidate", "Consolidate", "Duplicates", ()
+    reads_whole_rows = True
     example = "{group_by: [customer_id], best: most_recent, date: order_date, columns: {channel: most_frequent}}"
     group_by = ColumnNames(required=True, label="Groups", doc="Name their key, such as group_id.")
     best = Choice(WAYS, "most_complete", label="Take values from", doc="Of equals, the first is taken.")

@@ -56,6 +56,7 @@ class Enrich(_Referring):
     """Adds columns from a reference table, or fills the blanks of those that are there. No row is lost or repeated."""
 
     kind, title = "enrich", "Enrich"
+    reads_whole_rows = True
     example = "{reference: samples.products, keys: [sku], bring: [category, list_price]}"
     keys = ColumnNames(required=True, doc="Name the columns to look up.")
     other_keys = TheirColumns(label="Its keys", doc="If left out, the columns of the same names.")
@@ -144,6 +145,7 @@ class VerifyAddress(_Referring):
     """
 
     kind, title = "verify_address", "Verify and geocode address"
+    reads_whole_rows = True
     runs_on_spark = False
     example = "{reference: samples.street_addresses, street: sku, city: channel}"
     street = ColumnName(doc="The street, with or without the house number.")

@@ -46,6 +46,7 @@ class Unpivot(Step):
     """Turns columns into rows: one for each cell, with its column's name and its value."""
 
     kind, title, family = "unpivot", "Unpivot", "Reshape and combine"
+    reads_whole_rows = True
     reshapes = True
     example = "{keep: [order_id], columns: [order_date, ship_date], names_to: event, values_to: day}"
     keep = ColumnNames(label="Columns to keep", doc="If left out, all that are not melted.")

@@ -11,6 +11,7 @@ from workbench.connections.registry import Place
 from workbench.core.errors import FlowError
 from workbench.core.formats import SUFFIXES
 from workbench.core.kinds import Choice, ColumnName, ColumnNames, Problem, Switch, Text
+from workbench.core.table import VIOLATIONS
 from workbench.core.types import STRING
 from workbench.core.verification import Checking
 from workbench.core.words import counted, listing
@@ -61,8 +62,8 @@ class _Saving(Step):
                 "No step above it checks the rows and passes their tags on, so none can be failing. Add or enable an "
                 "Assert or a Data quality step, below any step that drops the tags."
             )
-        failing = work.matching("isError()")
-        if text := self.failing_to.strip():
+        failing = work.matching("isError()" if data.has_waivers else f"{VIOLATIONS} > 0")
+        if text := self.failing_to.strip() * (not work.setting.skims):
             is_file = text.lower().endswith(SUFFIXES) or "/" in text or "\\" in text
             target = self.file(work, text) if is_file else self.view_name(work, text)
             work.outputs.append(self.output(target, data.rows(failing), with_reasons=True))
@@ -134,7 +135,8 @@ class SaveView(_Saving):
             kind = (column := data.table.column(self.watermark)).type
             if not (kind.is_number or kind.is_temporal) and _has_values(work, data, column.name):
                 raise FlowError(f"The watermark must be a date or a number, and {column.name} is {column.label}.")
-        saved = self._merged(work, data, name) if self.mode == "incremental" and not work.setting.dry else data
+        merges = self.mode == "incremental" and not (work.setting.dry or work.setting.skims)
+        saved = self._merged(work, data, name) if merges else data
         work.outputs.insert(0, self.output(name, saved))
         return data
 

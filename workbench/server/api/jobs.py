@@ -50,7 +50,7 @@ async def run_checks(start: Start, asked: models.RunChecks) -> Any:
     def work() -> dict[str, Any]:
         try:
             checks = start.home.monitoring.run_selection(
-                selection, window=window, with_samples=bool(asked.collect_error_samples)
+                selection, window=window, with_samples=bool(asked.collect_error_samples), only_new=bool(asked.only_new)
             )
         except WorkbenchError as error:  # a pipeline's test of the result must still find one
             raise jobs.FailedJobError(str(error), _checks_result(Checks([])) | {"message": str(error)}) from None
@@ -71,6 +71,8 @@ def _checks_result(checks: Checks) -> dict[str, Any]:
         "executed_checks": sum(sum(run.counts) for run in checks.runs),
         "valid_results": counts["valid_results"] + counts["warnings"],
         "message": " ".join([checks.headline(), *problems[:3]]),
+        "failed_rows": sum(run.failed_rows for run in checks.runs),
+        "waived_rows": sum(run.waived_rows for run in checks.runs),
         "runs": {run.table: run.id for run in checks.runs},
     }
 

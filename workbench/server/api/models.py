@@ -57,6 +57,7 @@ class RunChecks(Asked):
     check_search_filters: CheckFilters
     time_window_filter: TimeWindow | None = None
     collect_error_samples: bool | None = None
+    only_new: bool | None = Field(None, description="Judge by the violations that are new since the last accepted run.")
 
 
 class CollectStatistics(TableFilters):
@@ -235,6 +236,7 @@ class Violation(Told):
     rule_id: str
     columns: list[str]
     message: str
+    waived: bool
 
 
 class FailingRow(Told):

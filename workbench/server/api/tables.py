@@ -105,12 +105,13 @@ def failing_rows(
     browser = Browser(result, selection)
     page = browser.page(offset, limit) if offset < len(browser.selected) else None
 
-    def violation(number: int, message: str) -> dict[str, Any]:
+    def violation(row: int, number: int, message: str) -> dict[str, Any]:
         outcome = result.outcomes[number]
-        return {"rule_id": outcome.rule.id, "columns": outcome.marked, "message": message or outcome.rule.wording}
+        said = {"message": message or outcome.rule.wording, "waived": row in outcome.waivers}
+        return {"rule_id": outcome.rule.id, "columns": outcome.marked, **said}
 
     rows = [
-        {"row": row + 1, "cells": cells, "violations": [violation(*one) for one in violations]}
+        {"row": row + 1, "cells": cells, "violations": [violation(row, *one) for one in violations]}
         for row, cells, violations in (
             zip(page.rows, zip(*page.cells, strict=True), page.violations, strict=True) if page else ()
         )

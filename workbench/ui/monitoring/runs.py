@@ -9,7 +9,8 @@ import panel as pn
 
 from workbench.core.words import counted, percent
 from workbench.reports.nodes import Child, button, el
-from workbench.rules.browse import Selection, ValueFilter, group_filter
+from workbench.rules.browse import Selection
+from workbench.rules.filters import ValueFilter, group_filter
 from workbench.rules.partitions import Period
 from workbench.ui.browsing import Browsing
 from workbench.ui.dialogs import Dialog
@@ -40,6 +41,7 @@ def run_table(runs: list[CheckRun], *, with_table: bool = False) -> Child:
         tone = {COMPLETED: run.highest_severity, FAILED: "execution_error"}.get(run.status, "info")
         link = button(".link", when(run.started_at), send={"action": "run", "number": run.id})
         rows = f"{run.failed_rows:,} of {run.rows:,}" if run.status == COMPLETED else run.message[:200]
+        rows += f" ({run.waived_rows:,} waived)" * bool(run.waived_rows)
         state = status_chip(tone, f"{run.status}: {tone}" if run.status == COMPLETED else run.status)
         return [link, *[run.table] * with_table, state, rows, str(sum(run.counts)), el("span.soft", run.started_by)]
 

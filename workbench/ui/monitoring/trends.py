@@ -82,7 +82,9 @@ def of_rule(results: Sequence[dict[str, Any]], chosen: Callable[[dict[str, Any]]
     values = [float(r["value"]) if is_figure else r["failed"] for r in shown]
     about = [
         f"{r['period'] or r['at'][:16].replace('T', ' ')} {r['target']} {r['status']}: "
-        f"{r['value'] if is_figure else format(r['failed'], ',') + ' failed'}. {r['message'] or ''}"
+        f"{r['value'] if is_figure else format(r['failed'], ',') + ' failed'}"
+        + f", {r['waived']:,} waived" * bool(r["waived"])
+        + f". {r['message'] or ''}"
         for r in shown
     ]
     data = (

@@ -19,10 +19,10 @@ function shown(text) {
 }
 
 function worst(rules) {
-  return SEVERITIES.findLast((severity) => rules.some((rule) => rule.severity === severity))
+  return SEVERITIES.findLast((severity) => rules.some((rule) => rule.severity === severity && !rule.waived))
 }
 
-function reason(rule, send, repairs) {
+function reason(rule, row, send, data) {
   async function copy(event) {
     const button = event.currentTarget
     await navigator.clipboard.writeText(rule.id)
@@ -30,15 +30,20 @@ function reason(rule, send, repairs) {
     button.title = "Copied"
   }
   const filter = () => send({action: "rule", id: rule.id})
-  return h(`section.reason.${rule.severity}`, {},
+  const offer = (action, label, more) => data.actions.includes(action) &&
+    h("button.link", {type: "button", click: () => send({action, id: rule.id, ...more})}, label)
+  return h(`section.reason${rule.waived ? "" : `.${rule.severity}`}`, {},
     h(".row", {},
       h("button.link.id.cut", {type: "button", title: "Show only the rows that fail this rule", click: filter}, rule.id),
       iconButton("copy", `Copy the ID ${rule.id}`, copy),
       h("span.grow.soft.category", {}, rule.category),
-      h("span.chip", {}, icon(rule.severity), rule.severity)),
+      h("span.chip", {}, icon(rule.waived ? "valid" : rule.severity), rule.waived ? "waived" : rule.severity)),
     h(".description", {}, rule.description),
     rule.message ? h(".message.toned", {}, rule.message) : null,
-    repairs && h("button.link", {type: "button", click: () => send({action: "repair", id: rule.id})}, "Steps that would help"))
+    rule.notes.map((note) => h(".soft", {}, note)),
+    !rule.waived && h(".actions", {},
+      rule.level !== "table" && offer("explain", "Where from?"), offer("repair", "Steps that would help"), offer("trace", "Which step broke it?"),
+      data.can_waive && rule.level !== "table" && offer("waive", "Waive", {row})))
 }
 
 function placeBeside(popover, anchor) {

@@ -26,7 +26,7 @@ export function render({model}) {
   }
 
   const glanceAt = (column) => glances.find((glance) => glance.name === column.name)
-  const failed = (row) => data.violations[row].map(([number, message]) => ({...data.rules[number], message}))
+  const failed = (row) => data.violations[row].map(([number, message, waived, notes]) => ({...data.rules[number], message, waived, notes}))
   const marking = (row, column) => failed(row).filter((rule) => column < 0 || rule.columns.includes(column))
   const cellAt = ({row, column}) => body.querySelector(`[data-row="${row}"][data-column="${column}"]`)
   const position = (cell) => ({row: Number(cell.dataset.row), column: Number(cell.dataset.column)})
@@ -110,7 +110,8 @@ export function render({model}) {
     const rules = failed(row)
     const ids = [...new Set(rules.map((rule) => rule.id))] // a rule counts once, however many of its columns fail
     const content = rules.length === 0 ? (data.checked ? "0" : "…") : [
-      h(`span.chip.${worst(rules)}`, {}, icon(worst(rules)), String(ids.length)),
+      h(`span.chip.${worst(rules) ?? "waived"}`, {}, icon(worst(rules) ?? "valid"), String(ids.length)),
+      rules.some((rule) => rule.notes.includes("New")) && h("span.new", {}, "new"),
       h("span.ids", {}, ids.join(" ")),
     ]
     return h("td.flags", {tabindex: -1, "data-row": row, "data-column": -1}, content)
@@ -121,13 +122,15 @@ export function render({model}) {
       return h(`td.typed${data.columns[column].numeric ? ".number" : ""}`, {tabindex: -1, "data-row": row, "data-column": column},
         icon("edit"), shown(textAt(row, column)))
     }
-    const severity = worst(marking(row, column))
+    const rules = marking(row, column)
+    const severity = worst(rules)
+    const waived = !severity && rules.length > 0
     const was = data.was[`${row},${column}`]
     const now = shown(data.cells[column][row])
     const content = was === undefined ? now : [h("del", {}, shown(was)), " ", h("ins", {}, now)]
-    return h(`td${data.columns[column].numeric ? ".number" : ""}${severity ? `.bad.${severity}` : ""}`,
+    return h(`td${data.columns[column].numeric ? ".number" : ""}${severity ? `.bad.${severity}` : waived ? ".waived" : ""}`,
       {tabindex: -1, "data-row": row, "data-column": column, "aria-invalid": severity && "true"},
-      severity && icon(severity), data.junk.has(`${row},${column}`) ? h("span.unreadable", {}, content) : content)
+      severity ? icon(severity) : waived && icon("valid"), data.junk.has(`${row},${column}`) ? h("span.unreadable", {}, content) : content)
   }
 
   function turn(page) {
@@ -170,7 +173,7 @@ export function render({model}) {
     closeCard()
     if (!cell?.isConnected || menu.matches(":popover-open") || editor.isOpen()) return
     const {row, column} = position(cell)
-    const sections = marking(row, column).map((rule) => reason(rule, send, data.repairs))
+    const sections = marking(row, column).map((rule) => reason(rule, data.rows[row] + 1, send, data))
     if (data.junk.has(`${row},${column}`)) {
       sections.push(h("section.soft", {}, `This cannot be read as ${data.columns[column].type}. It is kept as typed.`))
     }

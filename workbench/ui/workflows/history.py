@@ -125,7 +125,9 @@ def _details(run: Run) -> Iterator[Child]:
             status_chip(r["status"]),
             number(r["passed"]),
             number(r["failed"]),
+            number(r.get("waived", 0)),
+            button(".link", "Which step?", send={"action": "trace", "id": r["id"]}) if r["failed"] else None,
         ]
         for r in run.rules
     ]
-    yield _table(("Rule", "Step", "Status", "Passed", "Failed"), rules)
+    yield _table(("Rule", "Step", "Status", "Passed", "Failed", "Waived", ""), rules)

@@ -21,6 +21,7 @@ from workbench.ui.workflows import dialogs, history
 from workbench.ui.workflows.canvas import Canvas
 from workbench.ui.workflows.state import Editing
 from workbench.ui.workflows.step_panel import StepPanel
+from workbench.ui.workflows.tracing import show_trace
 
 TABS = ("Rows", "SQL", "Runs")
 
@@ -42,13 +43,16 @@ class WorkflowPage:
             "changed": state.show_changed_rows,
             "run": self._run,
             "trust": self._trust,
+            "trace": partial(show_trace, state, dialog),
         }
         self._list, self._heading, self._about = (Markup(handlers, sizing_mode="stretch_width") for _ in range(3))
         self._sql, self._runs = (Markup(handlers, css_classes=["scrolls"], **FILLS) for _ in range(2))
         self._panel = StepPanel(state, dialog)
         self._tabs = pmui.TabMenu(items=[{"label": label} for label in TABS], active=0, margin=0)
         self._filters = pn.Column(Filters(state.browsing), sizing_mode="stretch_width")
-        self._grid = pn.Column(self._filters, Grid(state.browsing, flags=None, **FILLS), **FILLS)
+        self._grid = pn.Column(
+            self._filters, Grid(state.browsing, flags=None, actions={"trace": handlers["trace"]}, **FILLS), **FILLS
+        )
         bar = pn.Row(self._tabs, self._about, sizing_mode="stretch_width", styles={"align-items": "center"})
         self._notes = Markup(handlers, sizing_mode="stretch_width")
         left = pn.Column(Canvas(state).view, bar, self._notes, self._grid, self._sql, self._runs, **FILLS)

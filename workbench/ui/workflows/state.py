@@ -11,8 +11,9 @@ from workbench.core.errors import ConflictError, UntrustedError
 from workbench.flows import editing
 from workbench.flows.graph import Node
 from workbench.flows.run import Run, RunError
+from workbench.flows.tracing import Trace
 from workbench.flows.workflow import Spec, Workflow
-from workbench.rules.browse import Picked
+from workbench.rules.filters import Picked
 from workbench.ui.browsing import Browsing
 from workbench.ui.forms import typing_arrived
 from workbench.ui.state import State
@@ -159,6 +160,11 @@ class Editing(param.Parameterized):
         turn = self.form_turn + (not keep_form)
         self.param.update(workflow=workflow, validation=validation, selected=selected, form_turn=turn)
         soon(self._preview)
+
+    async def trace(self, rule_id: str) -> Trace:
+        await self.flush()
+        work = partial(running.trace_rule, self.home, self.workflow, rule_id, self._kept)
+        return await self.tasks.run("Following the rule", work, "dialog")
 
     async def _preview(self) -> None:
         workflow, outlet = self.workflow, self.selected

@@ -25,6 +25,7 @@ from workbench.ui.workflows import dialogs
 from workbench.ui.workflows.cluster_review import ClusterReview
 from workbench.ui.workflows.inputs import shown_value, step_input, written_value
 from workbench.ui.workflows.state import Editing
+from workbench.ui.workflows.tracing import show_trace
 
 _INPUT = StepName(label="Input", doc="The step whose rows it works on.")
 
@@ -40,6 +41,7 @@ class StepPanel:
             "rename": partial(dialogs.rename_step, state, dialog),
             "rule": partial(dialogs.edit_rule, state, dialog),
             "clusters": partial(ClusterReview, state, dialog),
+            "trace": partial(show_trace, state, dialog),
             "drop_rule": self._drop_rule,
         }
         self._head, self._rules = (Markup(handlers, sizing_mode="stretch_width") for _ in range(2))
@@ -96,7 +98,15 @@ class StepPanel:
             name = str(spec.get("id") or "")
             edit = icon_button("edit", f"Edit {name}", action="rule", number=number)
             drop = icon_button("delete", f"Delete {name}", action="drop_rule", number=number)
-            yield el(".rule", el(".row", el("span.mono.grow.cut", name), edit, drop), el(".wording", wording))
+            trace = button(
+                ".link", "Which step broke it?", send={"action": "trace", "id": name}, aria_label=f"Trace {name}"
+            )
+            yield el(
+                ".rule",
+                el(".row", el("span.mono.grow.cut", name), edit, drop),
+                el(".wording", wording),
+                trace if name else None,
+            )
         yield button(".plain", icon("add"), "Add a rule", send={"action": "rule"}, style="margin-bottom:6px")
 
     def _build(self, *_: object) -> None:

@@ -58,6 +58,7 @@ class CheckRun:
     highest_severity: str = "error"
     rows: int = 0
     failed_rows: int = 0
+    waived_rows: int = 0
     row_score: float | None = None
     counts: list[int] = field(default_factory=lambda: [0] * len(COUNTERS))
     message: str = ""
@@ -73,6 +74,7 @@ class CheckRun:
 
     def __repr__(self) -> str:
         found = f"{self.highest_severity}, {self.failed_rows:,} of {counted(self.rows, 'row')} failing"
+        found += f" ({self.waived_rows:,} waived)" * bool(self.waived_rows)
         return f"Run {self.id} of {self.table}: {self.status}. {found if self.status == COMPLETED else self.message}"
 
 

@@ -36,7 +36,21 @@ from workbench.workspace.store import Store, Transaction
 
 DIED = "It ended before it was done."
 _RUNS = "SELECT id, facts, claim, id IN (SELECT run FROM kept) FROM check_runs"
-_RESULT = ("run", "at", "period", "status", "passed", "failed", "blank", "filtered", "value", "low", "high", "message")
+_RESULT = (
+    "run",
+    "at",
+    "period",
+    "status",
+    "passed",
+    "failed",
+    "waived",
+    "blank",
+    "filtered",
+    "value",
+    "low",
+    "high",
+    "message",
+)
 
 
 class RecordedPast:
@@ -138,7 +152,9 @@ def add_results(
                     *(c.expected or (None, None)),
                     getattr(c, "message", "") or None,
                 ]
-                execute(f"INSERT OR REPLACE INTO results VALUES ({'?, ' * len(values)}?)", [*values, spec_id])
+                execute(
+                    f"INSERT OR REPLACE INTO results VALUES ({'?, ' * len(values)}?, ?)", [*values, spec_id, c.waived]
+                )
         for name, value in outcome.measures:
             execute("INSERT INTO measures VALUES (?, ?, ?, ?, ?, ?)", [key, name, at, run, rule.id, value])
     added = ", ".join(f"{name} = {name} + excluded.{name}" for name in COUNTERS)

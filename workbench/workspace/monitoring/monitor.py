@@ -68,16 +68,20 @@ class Monitoring:
         recent_months: int | None = None,
         from_date: date | str | None = None,
         to_date: date | str | None = None,
+        only_new: bool = False,
         **selection: Any,
     ) -> Checks:
         """Runs and records the rules that match: by table, connection, column, labels, category, check_type or rule.
 
-        The dates, or the numbers of recent days and months, are for partitioned rules.
+        The dates, or the numbers of recent days and months, are for partitioned rules. With `only_new`, the verdict
+        that is given goes by the violations that are new since the last accepted run.
         """
         chosen = filled(Selection(), {"table": table, **selection}, "The selection")
         if table.strip() and "*" not in table:
             self._home.catalog.entry(table)
-        return self.run_selection(chosen, window=window_of(recent_days, recent_months, from_date, to_date))
+        return self.run_selection(
+            chosen, window=window_of(recent_days, recent_months, from_date, to_date), only_new=only_new
+        )
 
     def run_selection(self, selection: Selection, *, started_by: str = "", **how: Any) -> Checks:
         """A table that cannot be read fails its own run, and the others go on."""

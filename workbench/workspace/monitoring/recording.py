@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.core.clock import Clock
 from workbench.core.errors import AccessError, CancelledError, RuleError, WorkbenchError
 from workbench.core.jobs import come_what_may
+from workbench.core.storage import Numbers
 from workbench.rules.evaluate import Scope
 from workbench.rules.files import RuleSet
 from workbench.rules.outcome import Outcome
@@ -19,9 +20,10 @@ from workbench.rules.partitions import Window
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
 from workbench.rules.severity import EXECUTION_ERROR
+from workbench.rules.triage.news import Series, marks_of
 from workbench.sources.table import Table
 from workbench.workspace.catalog import Entry
-from workbench.workspace.monitoring import history, samples
+from workbench.workspace.monitoring import history, samples, violations
 from workbench.workspace.monitoring.facts import COMPLETED, FAILED, CheckRun, iso, tally
 from workbench.workspace.monitoring.selection import Selection
 from workbench.workspace.monitoring.watched import active_rules
@@ -45,12 +47,17 @@ class Request:
     timezone: str = ""
     tables: Mapping[str, Any] = field(default_factory=dict)
     with_samples: bool = False
+    only_new: bool = False
+    """Whether the caller is told of new violations alone. What is recorded is always the whole."""
+    since: int | None = None
 
 
 def record(home: Workspace, name: str, request: Request) -> Ended | None:
     """The run as this user may see it, and what made it fail. None if no rule was wanted."""
     home.catalog.store.needs(EDITOR, "run checks")
     whole = home.as_role(None)
+    if request.since is not None:
+        home.triage.run_of(whole.catalog.entry(name).name, request.since)
     recording = _Recording(whole, whole.catalog.entry(name), request)
     if not (recording.rules or recording.broken):
         return None
@@ -94,7 +101,7 @@ class _Recording:
             return True
 
     def run(self, home: Workspace, key: str, failure: WorkbenchError | None) -> Ended:
-        request, started, read = self._request, perf_counter(), set[str]()
+        request, started, read, marks = self._request, perf_counter(), set[str](), None
         run = CheckRun(
             0,
             self.entry.name,
@@ -109,7 +116,11 @@ class _Recording:
                 if failure:
                     raise failure
                 result = self._evaluate(home, key, read.add)
-                figures = {name: getattr(result, name) for name in ("highest_severity", "failed_rows", "row_score")}
+                marks = self._marks(result)
+                figures = {
+                    name: getattr(result, name)
+                    for name in ("highest_severity", "failed_rows", "waived_rows", "row_score")
+                }
                 run, outcomes = (
                     replace(run, status=COMPLETED, rows=result.table.rows, result=result, **figures),
                     list(result.outcomes),
@@ -119,7 +130,7 @@ class _Recording:
                 rules = [] if isinstance(error, CancelledError) else self.rules
                 outcomes = [Outcome(rule, EXECUTION_ERROR, message=str(error)) for rule in rules]
             run = replace(run, seconds=round(perf_counter() - started, 3), counts=tally(outcomes))
-            return come_what_may(lambda: self._save(key, run, outcomes, failure, read)), failure
+            return come_what_may(lambda: self._save(key, run, outcomes, failure, read, marks)), failure
 
     def _evaluate(self, home: Workspace, key: str, note: Callable[[str], None]) -> Result:
         request, is_whole = self._request, home is self._whole
@@ -139,8 +150,20 @@ class _Recording:
         clock = Clock(request.timezone or given.timezone or "UTC", request.now)
         return home.evaluate(table, given, request.tables if is_whole else {}, opened, clock, scope)
 
+    def _marks(self, result: Result) -> Mapping[Series, Numbers] | None:
+        """None for a table without a key, unless the caller needs one."""
+        is_asked = self._request.only_new or self._request.since is not None
+        key = result.declared.key
+        return marks_of(result) if is_asked or (key and all(map(result.table.find, key))) else None
+
     def _save(
-        self, key: str, run: CheckRun, outcomes: list[Outcome], failure: WorkbenchError | None, read: set[str]
+        self,
+        key: str,
+        run: CheckRun,
+        outcomes: list[Outcome],
+        failure: WorkbenchError | None,
+        read: set[str],
+        marks: Mapping[Series, Numbers] | None,
     ) -> CheckRun:
         entry, result, now, incidents = self.entry, run.result, self._request.now, self._whole.monitoring.incidents
         every_target = not (self._request.selection.asks_of_columns and result)
@@ -169,4 +192,10 @@ class _Recording:
             if kept and result:
                 history.keep(transaction, key, run.id, result, *kept)
             history.prune(transaction, key, self._retention, now)
+            if result and marks is not None:
+                how: dict[str, Any] = {"since": self._request.since, "only_new": self._request.only_new}
+                result = violations.follow(transaction, key, run.id, result, marks, **how)
+                run = replace(
+                    run, result=result, highest_severity=result.highest_severity, counts=tally(result.outcomes)
+                )
         return replace(run, has_rows=bool(kept))
