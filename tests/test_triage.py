@@ -53,7 +53,8 @@ def test_repeated_and_blank_keys(table):
 
 def test_a_key_is_the_same_in_another_type(table):
     before = wb.check(pa.table({"id": pa.array([1, 2], pa.int16()), "n": [-1, 1]}), RULES)
-    assert news(wb.check(table("id,n\n1,-1\n2,-1"), RULES).compared_with(before)) == (1, 1, 0)
+    for rows in ("1,-1\n2,-1", "1.0,-1\n1.5,-1", "1,-1\n01,-1", "1,-1\n-1,-1"):
+        assert news(wb.check(table(f"id,n\n{rows}"), RULES).compared_with(before)) == (1, 1, 0)
 
 
 def test_news_need_a_key_and_an_earlier_run(table, stock):

@@ -5,14 +5,17 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from flowing import flow, problems, rows, said, saved
 from helpers import EXAMPLES, csv_rows, typed
 
 import workbench as wb
 from workbench.core.jobs import Job
-from workbench.engines import duck
+from workbench.engines import duck, spool
 from workbench.flows import editing
 from workbench.flows.workflow import load_workflow
 from workbench.workspace.samples import load_samples
@@ -373,3 +376,29 @@ def test_the_sample_workflow(cli):
     )
     assert home.view_result("marts.bad_orders").row_score == 0
     assert "Completed" in cli("workflows").out
+
+
+@pytest.mark.parametrize("memory", [400_000_000, 100_000])
+def test_a_large_table_keeps_its_rows_together_through_tags_lookups_and_routes(monkeypatch, memory):
+    monkeypatch.setattr(spool, "MEMORY_BYTES", memory)
+    n = np.arange(600_000)
+    pq.write_table(pa.table({"n": n, "shop": n % 7}), "large.parquet", row_group_size=50_000)
+    workflow = flow(
+        "shops: shop,town\n" + "\n".join(f"{shop},t{shop}" for shop in range(6)),
+        "{kind: source, path: large.parquet}",
+        "{kind: formula, columns: {twice: n * 2}}",
+        "{kind: assert, rules: [{id: thirds, expression: n % 3 > 0, message: '{twice}'}]}",
+        "{kind: filter, where: n % 5 > 0}",
+        "{kind: join, other: shops, keys: [shop]}",
+        "{kind: assert, rules: [{id: known, expression: town IS NOT NULL}]}",
+        "{kind: write, path: good.parquet, leave_out_failing: true, failing_to: bad.parquet}",
+    )
+    wb.run(workflow)
+    good, bad = (pq.read_table(f"{name}.parquet").to_pydict() for name in ("good", "bad"))
+    fails = (n % 3 == 0) | (n % 7 == 6)
+    assert (good["n"], bad["n"]) == (n[(n % 5 > 0) & ~fails].tolist(), n[(n % 5 > 0) & fails].tolist())
+    assert good["town"] == [f"t{number % 7}" for number in good["n"]]
+    assert bad["DQ_Rule_IDs"] == [["thirds"] * (k % 3 == 0) + ["known"] * (k % 7 == 6) for k in bad["n"]]
+    assert all(
+        said.startswith(f"thirds: {2 * k}") for k, said in zip(bad["n"], bad["DQ_Reasons"], strict=True) if not k % 3
+    )

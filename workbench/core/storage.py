@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow as pa
 from workbench.core.errors import ReadError
 
 Numbers = np.ndarray[Any, Any]
+_counted: WeakValueDictionary[int, Numbers] = WeakValueDictionary()
 
 
 def stamp_of(path: Path) -> str:
@@ -49,7 +51,7 @@ class InMemory:
     @classmethod
     def of(cls, data: pa.Table) -> InMemory:
         renamed = data.rename_columns([f"c{n}" for n in range(data.num_columns)])
-        return cls(renamed.append_column("r", arrow_numbers(np.arange(data.num_rows, dtype=np.int64))))
+        return cls(renamed.append_column("r", arrow_numbers(_counting(data.num_rows))))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         # Given a pyarrow table itself, DuckDB imports pandas, which doubles the time of a small check.
@@ -61,7 +63,7 @@ class InMemory:
 
 @dataclass(frozen=True, eq=False)
 class Derived:
-    """Rows that are worked out from another storage's, one for one, each time that they are read."""
+    """Rows that are worked out from other storages', in their order, each time that they are read."""
 
     query: Any
     """It gives the columns `c0`, `c1`, ... and `r`."""
@@ -69,6 +71,8 @@ class Derived:
     depth: int
     engine: Any = None
     """The cluster, if that is where the other's rows are."""
+    sides: tuple[Storage, Storage] | None = None
+    """If it only puts the columns of these side by side. Either is quicker to read alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +90,13 @@ class InCluster:
 
 
 Storage = ParquetFile | InMemory | Derived | InCluster
+
+
+def _counting(rows: int) -> Numbers:
+    """Tables that go row for row share their numbers, which are 80 MB for 10 million."""
+    if (numbers := _counted.get(rows)) is None:
+        numbers = _counted[rows] = np.arange(rows, dtype=np.int64)
+    return numbers
 
 
 def numbers_of(column: pa.Array | pa.ChunkedArray) -> Numbers:

@@ -42,6 +42,11 @@ class Column:
         reading = spec["reading"] and rebuilt(Reading, spec["reading"])
         return replace(rebuilt(cls, spec), type=_type(spec["type"]), reading=reading)
 
+    def moved(self, place: Callable[[int], int]) -> Column:
+        """The same column, stored elsewhere."""
+        value_at, text_at = (None if at is None else place(at) for at in (self.value_at, self.text_at))
+        return replace(self, value_at=value_at, text_at=text_at)
+
     @property
     def undecided(self) -> bool:
         return bool(self.reading and self.reading.choices)

@@ -32,6 +32,7 @@ _TYPES = {
     "timestamp with time zone": types.TIMESTAMP_TZ, "timestamptz_ns": types.TIMESTAMP_TZ, "interval": types.DURATION,
     "blob": types.BINARY,
 }  # fmt: skip
+_SURVIVING = re.compile(r"VARCHAR(\[])?|BOOLEAN|INTEGER|(TINY|SMALL|BIG)INT|DOUBLE|DECIMAL\([\d, ]+\)|DATE|TIMESTAMP")
 
 
 @cache
@@ -129,10 +130,19 @@ def pieces_of(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held, reader.schema)
 
 
-def stored_types(storage: Storage) -> list[Type]:
+def _own_types(storage: Storage) -> list[DuckDBPyType]:
     query = clause("SELECT * EXCLUDE (r) FROM {}", source(storage))
     with _cursor(query, "UTC") as cursor:
-        return [type_of(kind) for kind in cursor.sql(query.text).types]
+        return list(cursor.sql(query.text).types)
+
+
+def stored_types(storage: Storage) -> list[Type]:
+    return list(map(type_of, _own_types(storage)))
+
+
+def survives_parquet(storage: Storage) -> bool:
+    """Whether each column would come back in the very type that it has, and so with the same hashes."""
+    return all(_SURVIVING.fullmatch(str(kind)) for kind in _own_types(storage))
 
 
 def repetitive_texts(file: ParquetFile) -> frozenset[int]:

@@ -1,7 +1,7 @@
 """Keeps a stream of rows: in memory while it is small, and otherwise in a Parquet file that is verified."""
 
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from itertools import chain
@@ -14,7 +14,7 @@ import pyarrow as pa
 from workbench.core.atomic import writing
 from workbench.core.errors import SqlError, UnverifiedError
 from workbench.core.jobs import checkpoint
-from workbench.core.storage import InMemory, ParquetFile, Storage, stamp_of
+from workbench.core.storage import InMemory, ParquetFile, Storage, numbers_of, stamp_of
 from workbench.core.verification import VERIFYING, Checking
 from workbench.engines import duck
 from workbench.sparksql.tree import Sql, clause, listed, source
@@ -59,39 +59,68 @@ def keep(pieces: Iterable[pa.Table]) -> tuple[Storage, int]:
     return InMemory.of(data), data.num_rows
 
 
-def write_parquet(
-    pieces: Iterable[pa.Table], path: Path, checking: Checking = VERIFYING, *, for_others: bool = False
-) -> tuple[ParquetFile, int]:
-    """Writes the file, reads it back, and compares every value and its row number by checksum.
+def write_parquet(pieces: Iterable[pa.Table], path: Path, checking: Checking = VERIFYING) -> tuple[ParquetFile, int]:
+    """Writes the file, reads it back, and compares every value and its row number by checksum."""
+    return _write(_summed(pieces, checking), path, checking)
 
-    Our own files are laid out for paging and for speed. One `for_others` has the settings that every reader expects.
+
+def write_stored(
+    storage: Storage, rows: int, path: Path, checking: Checking = VERIFYING, names: Sequence[str] = ()
+) -> ParquetFile:
+    """The same for rows that the engine reads, which hashes them on the way if it can.
+
+    Our own files are laid out for paging and for speed. One with `names` has the settings that every reader expects.
     """
-    import pyarrow.parquet as pq
+    hashes = checking.verify and duck.survives_parquet(storage)
+    hashed = clause(", {}", _row_hash(storage.width, 0)) if hashes else Sql("")
 
-    rows = total = 0
-
-    def summed() -> Iterator[pa.Table]:
-        nonlocal rows, total
-        for piece in map(_storable, pieces):
-            total += _checksum(InMemory.of(piece), piece.num_columns, rows)[1] if checking.verify else 0
-            rows += piece.num_rows
+    def pieces() -> Iterator[pa.Table]:
+        done = 0
+        for piece in duck.stream(clause("SELECT * EXCLUDE (r){} FROM {}", hashed, source(storage))):
+            checkpoint("Writing", (done := done + piece.num_rows) / max(rows, 1))
             yield piece
 
-    coming = ahead(summed())
-    first = next(coming)
+    parts = ((piece.select(range(storage.width)), int(numbers_of(piece[-1]).sum())) for piece in pieces())
+    stored, written = _write(parts if hashes else _summed(pieces(), checking), path, checking, names)
+    if written != rows:
+        raise UnverifiedError
+    return stored
+
+
+def _summed(pieces: Iterable[pa.Table], checking: Checking) -> Iterator[tuple[pa.Table, int]]:
+    rows = 0
+    for piece in map(_storable, pieces):
+        yield piece, _checksum(InMemory.of(piece), piece.num_columns, rows)[1] if checking.verify else 0
+        rows += piece.num_rows
+
+
+def _write(
+    parts: Iterable[tuple[pa.Table, int]], path: Path, checking: Checking, names: Sequence[str] = ()
+) -> tuple[ParquetFile, int]:
+    """Each piece comes with the sum of its rows' hashes."""
+    import pyarrow.parquet as pq
+
+    coming = ((piece.rename_columns(list(names)) if names else piece, own) for piece, own in ahead(parts))
+    (first, total), rows = next(coming), 0
     options: dict[str, object] = {"use_dictionary": _repetitive(first), "write_statistics": _ordered(first)}
-    row_group, options["compression"] = (duck.BATCH_ROWS, "snappy") if for_others else (ROW_GROUP, "lz4")
-    with path.open("wb") as file, pq.ParquetWriter(file, first.schema, **options) as writer:
-        for piece in chain([first], coming):
+    row_group, options["compression"] = (duck.BATCH_ROWS, "snappy") if names else (ROW_GROUP, "lz4")
+    path.open("wb").close()  # Python says more plainly why it cannot, and Arrow's own file writes without the GIL
+    with (
+        pa.OSFile(str(path), "wb") as file,
+        pq.ParquetWriter(file, first.schema, write_batch_size=ROW_GROUP, **options) as writer,
+    ):
+        for piece, own in chain([(first, 0)], coming):
             writer.write_table(piece, row_group_size=row_group)
+            rows, total = rows + piece.num_rows, total + own
     checkpoint("Verifying")
     checking.rehearse(path)
     stored = ParquetFile(path, first.num_columns, stamp_of(path))
     try:
-        if checking.verify and _checksum(stored, stored.width, 0) != (rows, total):
-            raise UnverifiedError
+        found_rows, found = _checksum(stored, stored.width, 0) if checking.verify else (rows, total)
     except SqlError:
         raise UnverifiedError("What was written cannot be read back.") from None
+    if found_rows != rows or (found - total) % 2**64:
+        raise UnverifiedError
     return stored, rows
 
 
@@ -126,8 +155,12 @@ def checksum(pieces: Iterable[pa.Table]) -> tuple[int, int]:
     return sum(rows for rows, _ in parts), sum(total for _, total in parts)
 
 
-def _checksum(storage: Storage, width: int, first_row: int | None) -> tuple[int, int]:
+def _row_hash(width: int, first_row: int | None) -> Sql:
     cells = [Sql(f"c{n}") for n in range(width)] + ([] if first_row is None else [clause("r + {}", first_row)])
-    query = clause("SELECT count(*), coalesce(sum(hash({})), 0) FROM {}", listed(cells), source(storage))
+    return clause("hash({})", listed(cells))
+
+
+def _checksum(storage: Storage, width: int, first_row: int | None) -> tuple[int, int]:
+    query = clause("SELECT count(*), coalesce(sum({}), 0) FROM {}", _row_hash(width, first_row), source(storage))
     ((count, total),) = duck.fetch_rows(query)
     return count, total

@@ -57,9 +57,11 @@ def compared(before: Table, after: Table, columns: Iterable[str]) -> Changes:
         tests = (holds(differ, texts(before), texts(after), n, n) for n in range(len(names)))
         sizes(sets := [InClusterRows.where(Scan(after), test).as_bitmap for test in tests])
         return Changes(before, dict(zip(names, sets, strict=True)))
-    lists = (Sql(f"list(CAST(r AS UINTEGER)) FILTER (WHERE a.t{n} IS DISTINCT FROM b.t{n})") for n in range(len(names)))
+    lists = (
+        Sql(f"list(CAST(a.r AS UINTEGER)) FILTER (WHERE a.t{n} IS DISTINCT FROM b.t{n})") for n in range(len(names))
+    )
     found = duck.fetch(
-        clause("SELECT {} FROM ({}) a JOIN ({}) b USING (r)", listed(lists), texts(before), texts(after))
+        clause("SELECT {} FROM ({}) a POSITIONAL JOIN ({}) b", listed(lists), texts(before), texts(after))
     )
     rows = (bitmap(numbers_of(cell[0].values)) if cell[0].is_valid else FrozenBitMap() for cell in found.columns)
     return Changes(before, dict(zip(names, rows, strict=True)))

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pyarrow as pa
 from pyroaring import FrozenBitMap
 
 from workbench.core.clock import Clock
-from workbench.core.storage import Derived, InMemory, Storage, numbers_of
+from workbench.core.storage import Derived, numbers_of
 from workbench.core.table import REASONS, RULE_IDS, VIOLATIONS, WAIVED, Column, GivenTables, Tables
 from workbench.core.types import INT, STRING, array_of
 from workbench.core.words import listing
-from workbench.engines import duck, run, spool
+from workbench.engines import duck, run
 from workbench.rules import flags
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
@@ -193,34 +192,20 @@ def tagged(data: Data, tags: Iterable[Tag], clock: Clock) -> Data:
     new, table = [(tag, mark) for tag, mark, _ in found], data.table
     failing = {str(n): rows for n, (*_, rows) in enumerate(found)}
     own = data.own.columns if data.tags else flags.making_room(table)
-    used = sorted({at for column in own for at in (column.value_at, column.text_at) if at is not None})
-
-    def pieces() -> Iterator[pa.Table]:
-        done = 0
-        for piece in table.pieces("Tagging"):
-            assert isinstance(piece.storage, InMemory)
-            stored, rows = piece.storage.data.drop_columns("r"), np.arange(done, done := done + piece.rows)
-            _, hits = flags.hits_in(rows, failing)
-            scan = Scan(piece.holding(stored.append_column("hits", hits)))
-            added = duck.fetch(scan.select(_flags(scan, new, bool(data.tags), clock)), clock.timezone)
-            cells = [*added.columns, *(stored[at] for at in used)]
-            yield pa.Table.from_arrays(cells, [f"c{n}" for n in range(len(cells))])
-
-    def in_cluster() -> Storage:
-        cluster = table.storage.engine
+    first = [Column(name, kind, n) for n, (name, kind) in enumerate(zip(FLAGS, (INT, _TEXTS, _TEXTS), strict=True))]
+    if cluster := table.storage.engine:
         scan = Scan(table.changed(storage=Derived(with_hits(table, failing)[0], table.storage.width + 1, 1, cluster)))
+        used = sorted({at for column in own for at in (column.value_at, column.text_at) if at is not None})
         cells = [*_flags(scan, new, bool(data.tags), clock), *map(scan.stored, used), scan.row]
-        storage: Storage = cluster.keep_numbered(scan.select(cells), clock.timezone)
-        return storage
-
-    def moved(at: int | None) -> int | None:
-        return None if at is None else used.index(at) + len(FLAGS)
-
-    first = (Column(name, kind, n) for n, (name, kind) in enumerate(zip(FLAGS, (INT, _TEXTS, _TEXTS), strict=True)))
-    rest = (replace(column, value_at=moved(column.value_at), text_at=moved(column.text_at)) for column in own)
-    storage = in_cluster() if table.storage.engine else spool.keep(pieces())[0]
-    changed = table.changed(storage=storage, columns=(*first, *rest), line_at=None)
-    return data.holding(changed, Data(changed, tuple(tags)))
+        rest = (column.moved(lambda at: used.index(at) + len(FLAGS)) for column in own)
+        made = table.changed(storage=cluster.keep_numbered(scan.select(cells), clock.timezone), columns=(*first, *rest))
+    else:
+        scan = Scan(table.beside(flags.hits_of_all(table.rows, failing), ()))
+        added = run.keep(scan.select(_flags(scan, new, bool(data.tags), clock)), clock.timezone)[0]
+        made = replace(table, columns=tuple(own)).beside(added, first)
+        made = replace(made, columns=(*made.columns[len(own) :], *own))
+    made = replace(made, line_at=None)
+    return data.holding(made, Data(made, tuple(tags)))
 
 
 def _flags(scan: Scan, tags: list[tuple[Tag, str]], has_flags: bool, clock: Clock) -> list[Sql]:
@@ -232,7 +217,8 @@ def _flags(scan: Scan, tags: list[tuple[Tag, str]], has_flags: bool, clock: Cloc
         cases = listed((clause("WHEN {} THEN {}", str(n), text) for n, text in enumerate(texts)), " ")
         found = expr(_TEXTS, "list_transform({}, lambda hit: CASE hit {} END)", hits, cases) if tags else hits
         found = expr(_TEXTS, "list_concat({}, {})", scan.cell(piece.column(name)).sql, found) if has_flags else found
-        return expr(_TEXTS, "list_filter({0}, lambda one, place: list_position({0}, one) = place)", found)
+        once = expr(_TEXTS, "list_filter({0}, lambda one, place: list_position({0}, one) = place)", found)
+        return once if has_flags or len({tag.outcome.rule.id for tag, _ in tags}) < len(tags) else found
 
     ids = all_of(RULE_IDS, (literal(tag.outcome.rule.id) for tag, _ in tags))
     reasons = all_of(

@@ -178,9 +178,9 @@ class Walk:
             )
 
     def _shared(self, data: Data, outlet: Outlet) -> Data:
-        """Worked out now, unless just one step reads it, which then does that within its own queries."""
-        passing = len(self.graph.readers(outlet)) == 1 and self._kept is None
-        return data if self.setting.dry or self.setting.skims or passing else replace(data, table=data.table.kept())
+        """Worked out now, unless at most one step reads it, which then does that within its own queries."""
+        passing = len(self.graph.readers(outlet)) <= 1 and self._kept is None
+        return data if self.setting.dry or self.setting.skims or passing else replace(data, table=data.table.ready())
 
 
 def _fitted(step: Step, done: Done) -> Step:

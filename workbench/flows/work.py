@@ -22,6 +22,7 @@ from workbench.flows.changes import Changes, compared
 from workbench.flows.data import FLAGS, Data
 from workbench.rules.files import RuleSet
 from workbench.rules.limits import name_of, names
+from workbench.rules.passes import Verdict
 from workbench.rules.result import Result
 from workbench.rules.verdicts import Asked, judge
 from workbench.sources.cluster import CATALOG, uploaded
@@ -228,16 +229,23 @@ class Work:
         self.row_for_row = True
         if self.setting.skims:
             return made
-        made = replace(made, table=made.table.kept())  # comparing works it out anyway
+        made = replace(made, table=made.table.ready())  # comparing works it out anyway
         self.changes = compared((before or self.input).table, made.table, columns)
         self.notes.insert(0, str(self.changes))
         return made
 
     def matching(self, condition: str, data: Data | None = None, **more: Table) -> FrozenBitMap:
         """The rows for which it is true."""
+        return self._verdict(Asked(condition, all_rows=True), data, more).passing or FrozenBitMap()
+
+    def failing(self, condition: str, data: Data | None = None, **more: Table) -> FrozenBitMap:
+        """The other rows, which are sooner found where they are few."""
+        return self._verdict(Asked(condition, blanks_fail=True), data, more).failing
+
+    def _verdict(self, asked: Asked, data: Data | None, more: Mapping[str, Table]) -> Verdict:
         table = (data or self.input).table
         tables = GivenTables({"input": table, "this": table, **more}, self.tables())
-        return judge(table, Asked(condition, all_rows=True), tables, self.setting.clock).passing or FrozenBitMap()
+        return judge(table, asked, tables, self.setting.clock)
 
     def adopted(self, table: Table, *sides: Data) -> Data:
         """What SQL or Python has made of the `sides`. Their tags live on if it has kept the flags."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -281,23 +281,12 @@ class Result:
 
     def flagged(self, rows: Sequence[int] | np.ndarray[Any, Any]) -> Table:
         """These rows, counted from 0, with their flags first."""
-        return self._with_flags(self.table.pick(rows), np.asarray(rows, np.int64))
+        picked = np.asarray(rows, np.int64)
+        return flags.with_flags(self.table.pick(picked), picked, self.failing_by_rule, self.flag_name)
 
-    def pieces(self, rows: FrozenBitMap | None = None) -> Iterator[Table]:
-        """The whole table, or some of its rows, with the flags first, a piece at a time."""
-        done = 0
-        if self.table.storage.engine:
-            yield from self.here().pieces(None if rows is None else rows[:])
-            return
-        for piece in self.table.pieces("Saving"):
-            span = range(done, done := done + piece.rows)
-            wanted = (
-                np.arange(span.start, done) if rows is None else numbers(rows & FrozenBitMap(span)).astype(np.int64)
-            )
-            yield self._with_flags(piece if rows is None else piece.pick(wanted - span.start), wanted)
-
-    def _with_flags(self, piece: Table, rows: np.ndarray[Any, Any]) -> Table:
-        return flags.with_flags(piece, rows, self.failing_by_rule, self.flag_name)
+    def with_flags(self) -> Table:
+        """The whole table, with its flags first."""
+        return flags.flagged(self.table, self.failing_by_rule, self.flag_name)
 
     def save(
         self,
@@ -315,25 +304,16 @@ class Result:
         target = Path(path).expanduser()
         files.check_target(target, (file for source in self.sources for file in source_files(source)))
         if rule is not None and (found := self._having_run(rule).found) is not None:
-            return files.save(found.pieces("Saving"), target, exact=exact)
+            return files.save(found, target, exact=exact)
         wanted, which = self._chosen(rows, rule)
-        if self.table.storage.engine:
-            return self._save_from_cluster(target, wanted, exact)
-        if target.suffix.lower() != ".xlsx":
-            return files.save(self.pieces(wanted if len(wanted) < self.table.rows else None), target, exact=exact)
-        from workbench.reports.workbook import write_report
-
-        with replacing(target) as staged:
-            return write_report(self, wanted, which, staged)
-
-    def _save_from_cluster(self, target: Path, wanted: FrozenBitMap, exact: bool) -> list[Note]:
-        """The cluster writes Parquet by itself. For anything else the rows come back."""
         if target.suffix.lower() == ".xlsx":
-            return self.here().save(target, rows=numbers(wanted) + 1)
-        table = flags.flagged_in_cluster(self.table, self.failing_by_rule, self.flag_name)
-        table = table if len(wanted) == table.rows else table.only(wanted)
-        if target.suffix.lower() == ".csv":
-            return files.save(table.pieces("Saving"), target, exact=exact)
+            from workbench.reports.workbook import write_report
+
+            with replacing(target) as staged:
+                return write_report(self.here(), wanted[:], which, staged)
+        table = self.with_flags() if len(wanted) == self.table.rows else self.with_flags().only(wanted)
+        if not table.storage.engine or target.suffix.lower() == ".csv":
+            return files.save(table, target, exact=exact)
         from workbench.targets.cluster import save_parquet
 
         save_parquet(table, target)
@@ -341,6 +321,8 @@ class Result:
 
     def here(self) -> Result:
         """The same result, with its rows brought back if they are in a cluster."""
+        if not self.table.storage.engine:
+            return self
         table = self.table.here()
         failing = among([outcome.failing for outcome in self.outcomes], every_row(table))
         outcomes = (replace(outcome, failing=rows) for outcome, rows in zip(self.outcomes, failing, strict=True))

@@ -11,13 +11,13 @@ from pyroaring import FrozenBitMap
 
 from workbench.core.storage import InMemory, numbers_of
 from workbench.core.table import Column
-from workbench.core.types import STRING
+from workbench.core.types import BIGINT, STRING
 from workbench.engines import duck
 from workbench.sources.grid import text_column
 from workbench.sources.row_sets import numbers, row_numbers
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, any_of, clause, expr, listed, plain_cast, source
+from workbench.sparksql.tree import Sql, any_of, clause, expr, listed, matches, plain_cast, plain_try_cast, source, when
 
 Array = np.ndarray[Any, Any]
 # Rows that are the same in every cell are told apart by their order, for as long as there are as many of them.
@@ -45,10 +45,19 @@ def _joined(texts: Iterable[Sql]) -> Sql:
     return clause("concat_ws(chr(31), {})", listed(clause("coalesce({}, chr(30))", text) for text in texts))
 
 
+def _whole(scan: Scan, column: Column) -> Sql:
+    """The key, if its text is that of a whole number from 0 up, whatever its type."""
+    if column.type.is_integer and not (column.undecided or column.unreadable):
+        return expr(BIGINT, "CASE WHEN {0} >= 0 THEN {0} END", scan.cell(column).sql)
+    return when(matches(text := _text(scan, column), r"0|[1-9]\d*"), plain_try_cast(text, BIGINT))
+
+
 def _hashed(scan: Scan, names: Sequence[str], as_key: bool) -> Sql:
     """MD5, since they are kept for years. A key with a blank part gives 0."""
     columns = list(map(scan.table.column, names))
     hashed = clause("md5_number_lower({}) | 1", _joined((_text if as_key else typed_text)(scan, c) for c in columns))
+    if as_key and len(columns) == 1:  # MD5 takes ten times as long as reading the commonest kind of key
+        hashed = clause("coalesce(CAST({} AS UBIGINT) * 2 + 1, {})", _whole(scan, columns[0]), hashed)
     blank = any_of(scan.cell(column).blank for column in columns)
     return clause("CAST({} AS UBIGINT)", clause("CASE WHEN {} THEN 0 ELSE {} END", blank, hashed) if as_key else hashed)
 
@@ -135,7 +144,7 @@ def locate(table: Table, anchors: Array, key: tuple[str, ...], columns: tuple[st
         rows[same] = order[(first + anchors["twin"])[same]]
     if table.rows and key and all(map(table.find, key)):
         _, order, ordered = _hashes(table, key, True)
-        first, matches = _runs(ordered, anchors["key"])
-        keyed = ~same & (anchors["key"] > 0) & (matches == 1)
+        first, alike = _runs(ordered, anchors["key"])
+        keyed = ~same & (anchors["key"] > 0) & (alike == 1)
         rows[keyed] = order[first[keyed]]
     return rows, same

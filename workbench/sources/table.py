@@ -11,20 +11,22 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.core.jobs import checkpoint
-from workbench.core.storage import Derived, InMemory, arrow_numbers
+from workbench.core.storage import Derived, InMemory, Storage, arrow_numbers
 from workbench.core.table import UNREADABLE, Column, TableData
 from workbench.core.types import STRING
 from workbench.core.words import counted
 from workbench.engines import duck, run, spool
 from workbench.sources.options import ReadOptions
-from workbench.sources.row_sets import InClusterRows, check_few, is_among
+from workbench.sources.row_sets import InClusterRows, bitmap, check_few, is_among, numbers
 from workbench.sparksql.scan import Scan
-from workbench.sparksql.tree import Sql, clause, expr, listed, plain_cast, source
+from workbench.sparksql.tree import Source, Sql, clause, expr, listed, plain_cast, source
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from workbench.connections.registry import Place
+
+MANY_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,8 @@ class Table(TableData):
         """Only these, so that the others are never read."""
         columns = [self.column(name) for name in dict.fromkeys(names)]
         used = sorted({at for column in columns for at in (column.value_at, column.text_at) if at is not None})
-        places: dict[int | None, int] = {at: n for n, at in enumerate(used)}
-        moved = (replace(c, value_at=places.get(c.value_at), text_at=places.get(c.text_at)) for c in columns)
+        places = {at: n for n, at in enumerate(used)}
+        moved = (column.moved(places.__getitem__) for column in columns)
         storage = self.storage
         if isinstance(storage, InMemory):
             storage = InMemory.of(storage.data.select(used))
@@ -102,15 +104,15 @@ class Table(TableData):
 
     def pick(self, rows: Sequence[int] | np.ndarray[Any, Any]) -> Table:
         """These rows, counted from 0, in this order."""
-        numbers = np.asarray(rows, dtype=np.int64)
+        rows = np.asarray(rows, dtype=np.int64)
         if isinstance(self.storage, InMemory):
-            return self.holding(_taken(self.storage.data.drop_columns("r"), numbers))
+            return self.holding(_taken(self.storage.data.drop_columns("r"), rows))
         if self.storage.engine:
-            check_few(len(numbers))
-        wanted = is_among(Sql("r"), numbers)
+            check_few(len(rows))
+        wanted = is_among(Sql("r"), rows) if len(rows) else Sql("FALSE")
         data = run.fetch(clause("SELECT * EXCLUDE (r) FROM {} WHERE {} ORDER BY r", source(self.storage), wanted))
-        in_order = bool(np.all(numbers[1:] > numbers[:-1]))
-        return self.holding(data if in_order else data.take(arrow_numbers(np.argsort(np.argsort(numbers)))))
+        in_order = bool(np.all(rows[1:] > rows[:-1]))
+        return self.holding(data if in_order else data.take(arrow_numbers(np.argsort(np.argsort(rows)))))
 
     def here(self) -> Table:
         """The same table, brought back if it is in a cluster."""
@@ -121,16 +123,41 @@ class Table(TableData):
         return replace(self, storage=InMemory.of(data))
 
     def only(self, rows: Any) -> Table:
-        """Those in a set of its rows. They stay where they are."""
-        if not self.storage.engine:
-            return self.subset(np.array(rows.to_array(), np.int64))
-        if not len(rows):
-            return self.emptied()
+        """Those in a set of its rows. They stay where they are, and many are only picked out when they are read."""
+        if self.storage.engine:
+            return self._only_in_cluster(rows) if len(rows) else self.emptied()
+        is_few = len(rows) <= duck.BATCH_ROWS
+        if isinstance(self.storage, InMemory) or not rows or (is_few and self._can_skip_rows):
+            return self.pick(numbers(rows))
+        marks = np.zeros(self.rows, np.uint8)
+        marks[numbers(rows)] = 1
+        wanted = source(InMemory.of(pa.table([arrow_numbers(marks)], ["marks"])))
+        picked = "SELECT a.* EXCLUDE (r), row_number() OVER () - 1 AS r FROM {} a POSITIONAL JOIN {} b WHERE b.c0 = 1"
+        storage = _derived(clause(picked, source(self.storage), wanted), self.storage.width, self.storage)
+        made = self.changed(storage=storage, rows=len(rows))
+        return made.kept() if is_few else made
+
+    @property
+    def _can_skip_rows(self) -> bool:
+        """Tables that lie side by side have to be read from their first row on."""
+        return sum(isinstance(node, Source) for node in source(self.storage).walk()) == 1
+
+    def _only_in_cluster(self, rows: Any) -> Table:
         rows = InClusterRows.of(self, rows)
         rows = replace(rows, scan=Scan.of_all([rows.scan]))
         stored = {f"c{n}": rows.scan.stored(n) for n in range(self.storage.width)}
         storage, count = run.keep(rows.select(list(map(Sql, stored)), Sql("ORDER BY r"), **stored), rows.timezone)
         return self.changed(storage=storage, rows=count)
+
+    def beside(self, storage: Storage, columns: Iterable[Column]) -> Table:
+        """With more columns, whose cells lie row for row in another storage. Its own need not be copied for that."""
+        width = self.storage.width
+        moved = (c.moved(lambda at: at + width) for c in columns)
+        theirs = listed(Sql(f"b.c{n} AS c{width + n}") for n in range(storage.width))
+        both = "SELECT a.* EXCLUDE (r), {}, a.r FROM {} AS a POSITIONAL JOIN {} AS b"
+        query = clause(both, theirs, source(self.storage), source(storage))
+        wider = replace(_derived(query, width + storage.width, self.storage), sides=(self.storage, storage))
+        return self.changed(storage=wider, columns=(*self.columns, *moved))
 
     def emptied(self) -> Table:
         """With no rows, where it is."""
@@ -141,18 +168,12 @@ class Table(TableData):
 
     def subset(self, rows: np.ndarray[Any, Any]) -> Table:
         """As `pick`, for ascending rows that may be too many to hold in memory."""
-        if isinstance(self.storage, InMemory) or len(rows) <= duck.BATCH_ROWS:
-            return self.pick(rows)
+        return self.only(bitmap(rows)).kept()
 
-        def kept() -> Iterator[pa.Table]:
-            done = 0
-            for piece in self.pieces("Gathering the rows"):
-                assert isinstance(piece.storage, InMemory)
-                low, high = np.searchsorted(rows, [done, done + piece.rows])
-                yield _taken(piece.storage.data.drop_columns("r"), rows[low:high].astype(np.int64) - done)
-                done += piece.rows
-
-        return self.changed(storage=spool.keep(kept())[0], rows=len(rows))
+    def ready(self) -> Table:
+        """To be read often. Many rows are cheaper to work out again than to copy, if a reader can skip to a page."""
+        is_large = self.rows > MANY_ROWS and not self.storage.engine
+        return self if is_large and self._can_skip_rows else self.kept()
 
     def kept(self) -> Table:
         """With rows that would be worked out at each reading worked out once."""
@@ -178,11 +199,27 @@ class Table(TableData):
 
     def to_arrow(self, *, as_text: Collection[str] = ()) -> pa.Table:
         """Unreadable cells are null, with their text in a last column DQ_Unreadable. Undecided columns stay text."""
-        query, names = self.here().as_values(as_text)
-        return duck.fetch(query).rename_columns(names)
+        table, ready = self.here(), {}
+        if isinstance(stored := table.storage, InMemory):
+            own = (c for c in self.columns if c.value_at is not None and not c.unreadable and c.name not in as_text)
+            ready = {c.name: cells for c in own if _is_usual((cells := stored.data[c.value_at]).type)}
+        rest = replace(table, columns=tuple(c for c in self.columns if c.name not in ready))
+        query, names = rest.as_values(as_text)
+        made = dict(zip(names, duck.fetch(query).columns if names else (), strict=True))
+        return pa.table(dict.fromkeys(self.names) | ready | made)
 
     def as_values(self, as_text: Collection[str] = ()) -> tuple[Sql, list[str]]:
         """The query of what `to_arrow` gives, and the names of its columns."""
+        scan, columns, names = self._values(as_text)
+        return scan.select(columns), names
+
+    def stored_as_values(self) -> tuple[Storage, list[str]]:
+        """The same, with the rows' numbers."""
+        scan, columns, names = self._values(())
+        named = (clause(f"{{}} AS c{n}", column) for n, column in enumerate(columns))
+        return _derived(scan.select([*named, scan.row]), len(names), self.storage), names
+
+    def _values(self, as_text: Collection[str]) -> tuple[Scan, list[Sql], list[str]]:
         scan, names = Scan(self), self.names
         columns = [(typed_text if column.name in as_text else typed_value)(scan, column) for column in self.columns]
         if spoilt := [column for column in self.columns if column.unreadable and column.name not in as_text]:
@@ -193,7 +230,7 @@ class Table(TableData):
                 texts.on_spark("nullif(to_json(map_filter(map({}), (k, v) -> v IS NOT NULL)), '{{}}')", entries)
             )
             names.append(UNREADABLE)
-        return scan.select(columns), names
+        return scan, columns, names
 
     def to_pandas(self) -> pd.DataFrame:
         """Integers and decimals stay exact, and an unreadable cell keeps its text among its column's values."""
@@ -205,6 +242,16 @@ class Table(TableData):
         junk = dict(zip(spoilt, data.columns[len(columns) :], strict=True))
         series = {name: _series(data[n], junk.get(n)) for n, name in enumerate(self.names)}
         return pd.DataFrame(series, copy=False)
+
+
+def _derived(query: Sql, width: int, base: Storage) -> Derived:
+    return Derived(query, width, base.depth + 1 if isinstance(base, Derived) else 1)
+
+
+def _is_usual(kind: pa.DataType) -> bool:
+    """Whether DuckDB would give such cells back just as they are."""
+    usual = pa.string(), pa.int32(), pa.int64(), pa.float64(), pa.bool_(), pa.date32(), pa.timestamp("us")
+    return kind in (*usual, pa.list_(pa.string())) or pa.types.is_decimal128(kind)
 
 
 def _taken(data: pa.Table, rows: np.ndarray[Any, Any]) -> pa.Table:

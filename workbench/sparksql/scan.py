@@ -1,6 +1,6 @@
 """A table in a FROM clause."""
 
-from workbench.core.storage import InMemory
+from workbench.core.storage import Derived, InMemory, Storage
 from workbench.core.table import Column, TableData
 from workbench.core.types import BIGINT, STRING, TIMESTAMP
 from workbench.sparksql.readings import read_value
@@ -71,10 +71,22 @@ class Scan:
 
     def relation(self) -> Sql:
         columns = [Sql("r"), *(clause(f"{{}} AS {name}", value) for name, value in self._selected.items())]
-        storage = self.table.storage
-        if isinstance(storage, InMemory):  # DuckDB would take over every column, which is slow in a wide table
-            storage = InMemory(storage.data.select([*(f"c{n}" for n in sorted(self.positions)), "r"]))
-        return clause(f"(SELECT {{}} FROM {{}}) AS {self.alias}", listed(columns), source(storage))
+        cells = _holding(self.table.storage, sorted(self.positions))
+        return clause(f"(SELECT {{}} FROM {{}}) AS {self.alias}", listed(columns), cells)
 
     def select(self, columns: list[Sql], rest: Sql | None = None) -> Sql:
         return clause("SELECT {} FROM {} {}", listed(columns), self.relation(), rest or Sql(""))
+
+
+def _holding(storage: Storage, positions: list[int]) -> Sql:
+    """The least that has these stored columns."""
+    if isinstance(storage, InMemory):  # DuckDB would take over every column, which is slow in a wide table
+        return source(InMemory(storage.data.select([*(f"c{n}" for n in positions), "r"])))
+    if isinstance(storage, Derived) and storage.sides:
+        left, right = storage.sides
+        if max(positions, default=0) < left.width:
+            return _holding(left, positions)
+        if min(positions) >= left.width:
+            renamed = listed(Sql(f"c{n - left.width} AS c{n}") for n in positions)
+            return clause("(SELECT {}, r FROM {})", renamed, _holding(right, [n - left.width for n in positions]))
+    return source(storage)

@@ -175,7 +175,7 @@ class Delivery:
         if suffix == ".xlsx" and checking.tolerant:
             facts.skipped = tables.skips(table, long := too_long(table))
             table = table.subset(np.setdiff1d(np.arange(table.rows), list(long)))
-        write = partial(files.write, table.pieces("Writing"), suffix=suffix, checking=checking, exact=exact)
+        write = partial(files.write, table, suffix=suffix, checking=checking, exact=exact)
         return self.rows_in_file(facts, target, write, checking)
 
     def _in_cluster(self, facts: Verification, table: Table, target: Place, mode: str, checking: Checking) -> None:

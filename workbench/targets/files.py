@@ -33,22 +33,23 @@ def _is_of_a_cluster(folder: Path) -> bool:
     return "_SUCCESS" in names and all(re.fullmatch(r"\.?(_SUCCESS|part-.*\.parquet)(\.crc)?", name) for name in names)
 
 
-def save(pieces: Iterable[Table], path: Path, *, exact: bool = False) -> list[Note]:
+def save(table: Table, path: Path, *, exact: bool = False) -> list[Note]:
     """Gives notes on whatever had to be written differently."""
     check_target(path)
     with replacing(path) as staged:
-        return write(pieces, staged, path.suffix, exact=exact)
+        return write(table, staged, path.suffix, exact=exact)
 
 
 def write(
-    pieces: Iterable[Table], path: Path, suffix: str, checking: Checking | None = None, *, exact: bool = False
+    table: Table, path: Path, suffix: str, checking: Checking | None = None, *, exact: bool = False
 ) -> list[Note]:
     """Writes and verifies a file that is yet to get its name. A workbook's cells are read back only if asked."""
     if suffix.lower() == ".csv":
-        return write_csv(pieces, path, checking or VERIFYING, exact=exact)
+        return write_csv(table.pieces("Writing"), path, checking or VERIFYING, exact=exact)
     if suffix.lower() == ".xlsx":
         from workbench.targets.excel import write_workbook
 
-        return write_workbook(pieces, path, checking)
-    spool.write_parquet((piece.to_arrow() for piece in pieces), path, checking or VERIFYING, for_others=True)
+        return write_workbook(table.pieces("Writing"), path, checking)
+    storage, names = table.here().stored_as_values()
+    spool.write_stored(storage, table.rows, path, checking or VERIFYING, names)
     return []

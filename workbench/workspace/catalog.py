@@ -254,24 +254,18 @@ def write_table(table: Table, path: Path) -> Table:
         return replace(table, storage=ParquetFile(path, storage.width, stamp_of(path)))
     if isinstance(storage, InMemory) and table.line_at is not None:  # all text, so it need not pass through DuckDB
         starts = range(0, max(table.rows, 1), duck.BATCH_ROWS)
-        return write_pieces(
-            (table.holding(storage.data.drop_columns("r").slice(n, duck.BATCH_ROWS)) for n in starts), path
+        stored, _ = spool.write_parquet(
+            (storage.data.drop_columns("r").slice(n, duck.BATCH_ROWS) for n in starts), path
         )
-    return write_pieces(table.pieces("Storing"), path)
+        flush_to_disk(path)
+        return replace(table, storage=stored)
+    return write_anew(table, path)
 
 
-def write_pieces(pieces: Iterable[Table], path: Path, checking: Checking = VERIFYING) -> Table:
-    last: list[Table] = []
-
-    def stored() -> Iterator[Any]:
-        for piece in pieces:
-            assert isinstance(piece.storage, InMemory)
-            last[:] = [piece]
-            yield piece.storage.data.drop_columns("r")
-
-    storage, rows = spool.write_parquet(stored(), path, checking)
+def write_anew(table: Table, path: Path, checking: Checking = VERIFYING) -> Table:
+    stored = spool.write_stored(table.here().storage, table.rows, path, checking)
     flush_to_disk(path)
-    return replace(last[0], storage=storage, rows=rows)
+    return replace(table, storage=stored)
 
 
 def entry_for(name: str, table: Table, **more: Any) -> Entry:

@@ -30,7 +30,7 @@ from workbench.rules.rule_csv import rule_sql, write_rule_csv
 from workbench.sources.options import ReadOptions
 from workbench.sources.read import is_url, source_stamp
 from workbench.sources.table import Origin, Table
-from workbench.workspace.catalog import Catalog, Entry, entry_for, write_pieces
+from workbench.workspace.catalog import Catalog, Entry, entry_for, write_anew
 from workbench.workspace.importing import saved_options, source_has_changed
 from workbench.workspace.rulebook import Rulebook
 from workbench.workspace.store import Transaction
@@ -68,7 +68,7 @@ def save(rulebook: Rulebook, result: Result, name: str, workflow: str, owner: st
 
     catalog.check_changeable(name)
     check(catalog.whole.find(name))
-    staging = _staged(catalog, name, result, partial(write_pieces, result.pieces()), made, sql, owner, check)
+    staging = _staged(catalog, name, result, partial(write_anew, result.here().with_flags()), made, sql, owner, check)
     with staging as publish, catalog.store.transaction() as transaction:
         return publish(transaction)
 
@@ -88,7 +88,7 @@ def staged_by_flow(
 
     def write(path: Path) -> Table:
         with verifying(view.facts, view.checking) as facts:
-            stored = write_pieces(view.table.pieces("Saving"), path, view.checking)
+            stored = write_anew(view.table, path, view.checking)
         facts.written, facts.data_written = stored.rows, path.stat().st_size
         return stored
 

@@ -24,6 +24,7 @@ from workbench.flows.nearest import nearest
 from workbench.flows.step import Step, StepName, StepNames, threshold_problems
 from workbench.flows.work import Work, flag_columns, flags_of, numbered
 from workbench.rules.limits import name_of, names
+from workbench.sources.propose import reading_notes
 from workbench.sources.table import Table
 
 
@@ -117,15 +118,38 @@ class Join(_TwoInputs):
                 ),
             ]
         )
-        results = [*_both_flags(data, other), *names([*data.names, *added.values()])]
+        is_lookup = self.type == "left" and not (other.tags or data.table.storage.engine)
+        if is_lookup and work.setting.skims and not added and not self._repeats(work, ours, theirs):
+            work.row_for_row = True
+            return self.joined(work, data.table, renamed)
         using = f" USING ({', '.join(names(ours))})" * bool(ours)
         joining = f"{self.type.upper()} JOIN (SELECT {side} FROM other) AS other{using}"
-        sql = f"SELECT {', '.join(results)}\nFROM input\n{joining}"
-        return self.joined(work, work.query(sql, other=other.table), renamed)
+
+        def query(results: list[str]) -> str:
+            return f"SELECT {', '.join(results)}\nFROM input\n{joining}"
+
+        work.sql = query([*_both_flags(data, other), *names([*data.names, *added.values()])])
+        if is_lookup:
+            # Unless a row matches several, only the new columns need be put in order and stored.
+            found = work.query(query(names(added.values()) or ["TRUE"]), other=other.table)
+            if found.rows == data.table.rows:
+                work.row_for_row, table = True, data.table.beside(found.storage, found.columns[: len(added)])
+                notes = *(note for note in found.notes if note.damage), *reading_notes(table)
+                made = replace(table, name=found.name, notes=notes, origin=found.origin, line_at=None)
+                return self.joined(work, made, renamed)
+        return self.joined(work, work.query(work.sql, other=other.table), renamed)
+
+    def _repeats(self, work: Work, ours: list[str], theirs: list[str]) -> bool:
+        """Whether a row might match several. Texts that differ can equal the same number."""
+        other, key = work.inputs[self.other].table, ", ".join(names(theirs))
+        if [work.input.table.column(name).type for name in ours] != [other.column(name).type for name in theirs]:
+            return True
+        return bool(work.failing(f"count(*) OVER (PARTITION BY {key}) = 1", Data(other)))
 
     def _report(self, work: Work, unmatched: int, lookup: str, ours: list[str], theirs: list[str]) -> None:
         other = work.inputs[self.other]
-        several = work.matching(f"{lookup} GROUP BY {', '.join(names(theirs))} HAVING count(*) > 1)", other=other.table)
+        repeated = f"{lookup} GROUP BY {', '.join(names(theirs))} HAVING count(*) > 1)"
+        several = work.matching(repeated, other=other.table) if self._repeats(work, ours, theirs) else ()
         back = f"({', '.join(names(theirs))}) IN (SELECT {', '.join(names(ours))} FROM ours)"
         unused = other.table.rows - len(work.matching(back, other, ours=work.input.table))
         fates = ["kept" if self.type in kinds else "left out" for kinds in (("left", "full"), ("right", "full"))]

@@ -62,7 +62,7 @@ class _Saving(Step):
                 "No step above it checks the rows and passes their tags on, so none can be failing. Add or enable an "
                 "Assert or a Data quality step, below any step that drops the tags."
             )
-        failing = work.matching("isError()" if data.has_waivers else f"{VIOLATIONS} > 0")
+        failing = work.matching("isError()") if data.has_waivers else work.failing(f"{VIOLATIONS} = 0")
         if text := self.failing_to.strip() * (not work.setting.skims):
             is_file = text.lower().endswith(SUFFIXES) or "/" in text or "\\" in text
             target = self.file(work, text) if is_file else self.view_name(work, text)

@@ -147,7 +147,9 @@ def _features(sample: Table, kept: Numbers, outcomes: Sequence[Outcome]) -> tupl
         values = pc.unique(found).drop_null()
         values = values.sort() if is_dated(column) else values
         codes = numbers_of(pc.index_in(found, values).fill_null(-1)).astype(np.int64) + 1
-        blank_counts = not (is_dated(column) and (column.name in own or column.unreadable))
+        if column.name in own and found.null_count:  # the rule may be about just that
+            continue
+        blank_counts = not (is_dated(column) and column.unreadable)
         labels[Feature(column.name, codes, len(values) + 1, is_dated(column), blank_counts)] = values
     return list(labels), labels
 

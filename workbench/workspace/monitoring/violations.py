@@ -1,6 +1,6 @@
 """When each violation began and ended, so that a result can be compared with any recorded run.
 
-Only a hash of a row's key is kept, and one that lasts takes no more room than one that was there for a single run.
+Only a number for a row's key is kept, and one that lasts takes no more room than one that was there for a single run.
 """
 
 from __future__ import annotations
