@@ -92,7 +92,9 @@ class Browsing(param.Parameterized):
             page = await self._tasks.run("Finding the rows", lambda: browser.page(int(start)), f"{self._slot} page")
             self._browser = browser
             glances = self.glances if self.result is not None and self.result.table is result.table else {}
-            self.param.update(result=result, checked=checked, selection=selection, page=page, glances=glances)
+            now = {"result": result, "checked": checked, "selection": selection, "page": page, "glances": glances}
+            # To param, an object of ours always differs from itself, and each view of it would be drawn again.
+            self.param.update(**{name: value for name, value in now.items() if value is not getattr(self, name)})
 
     def rest(self) -> None:
         """Stops summing up the columns, to leave the processor to something more urgent."""

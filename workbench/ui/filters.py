@@ -37,6 +37,8 @@ class Filters(pn.viewable.Viewer):
         self._offered: Picked | None = None
         small = {"size": "small", "margin": (10, 8, 6, 0)}
         self._ids = pmui.TextInput(label="Rule ID", placeholder="R1, R4", width=130, **small)
+        # Panel would wait 50 ms for the next key, but a newer page cancels the one before anyway.
+        self._ids._debounce = 0  # type: ignore[misc]
         self._category = pmui.Select(label="Category", options=[ANY, *CATEGORIES], width=145, **small)
         self._severity = pmui.Select(label="Severity", options=[ANY, *LEVELS], width=110, **small)
         self._violations = pmui.Select(label="Show", options=list(_VIOLATIONS), width=140, **small)

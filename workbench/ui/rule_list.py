@@ -1,5 +1,6 @@
 """A table's rules, each with its result."""
 
+import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 
 import panel as pn
@@ -11,6 +12,7 @@ from workbench.ui.components import Handler
 from workbench.ui.markup import Markup, icon, icon_button
 from workbench.ui.monitoring.runs import when
 from workbench.ui.state import State
+from workbench.ui.tasks import soon
 from workbench.ui.verdicts import breakdown, counts_in_words, explained, overall, status_chip
 from workbench.workspace.store import EDITOR
 
@@ -35,10 +37,15 @@ class RuleList(pn.viewable.Viewer):
         self._list = Markup(handlers, sizing_mode="stretch_both", css_classes=["scrolls"])
         self.view = pn.Column(self._head, self._list, sizing_mode="stretch_both", styles={"min-height": "0"})
         state.param.watch(self._draw, ["rules", "shared", "entry", "as_saved", "status"])
-        state.browsing.param.watch(self._draw, ["result", "selection"])
+        state.browsing.param.watch(self._draw, "result")
+        state.browsing.param.watch(lambda _: soon(self._draw_after_the_grid), "selection")
 
     def __panel__(self) -> pn.Column:
         return self.view
+
+    async def _draw_after_the_grid(self) -> None:
+        await asyncio.sleep(0.1)
+        self._draw()
 
     def _draw(self, *_: object) -> None:
         state = self._state

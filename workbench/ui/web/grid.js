@@ -2,6 +2,7 @@
 
 const FLAGS_WIDTH = 124
 const MARGIN = 250
+const ROW_HEIGHT = 27
 
 export function render({model}) {
   const [colgroup, head, body] = [h("colgroup"), h("thead"), h("tbody")]
@@ -13,7 +14,7 @@ export function render({model}) {
   const menu = h(".menu", {popover: "auto", role: "dialog", "aria-label": "Column"})
   const editor = cellEditor()
   const root = h(".grid", {}, scroller, pager, card, menu, editor.element)
-  let data, widths = [], first = 0, last = 0, timer, cardCell, goesOn
+  let data, widths = [], first = 0, last = 0, timer, cardCell, goesOn, rest, top = 0, height = innerHeight
   let glances = JSON.parse(model.glances)
   let typed = JSON.parse(model.typed)
   let active = {row: 0, column: -1}
@@ -50,16 +51,17 @@ export function render({model}) {
       return Math.max(another ? 136 : widths[n], Math.min(longest * 7 + 34, 300))
     })
     if (another) scroller.scrollLeft = 0
-    if (another || String(before.rows) !== String(data.rows)) {
-      scroller.scrollTop = 0
+    const isOther = another || String(before.rows) !== String(data.rows)
+    if (isOther) {
+      scroller.scrollTop = top = 0
       active = {row: 0, column: another ? -Number(data.flags) : active.column}
     }
     closeCard()
-    draw()
+    if (String(before?.marked) !== String(data.marked)) reveal()
+    draw(isOther ? Math.ceil(height / ROW_HEIGHT) : Infinity)
     drawPager()
     if (goesOn) moveTo(0, active.column)
     goesOn = false
-    if (data.marked.length > 0 && String(before?.marked) !== String(data.marked)) requestAnimationFrame(reveal)
   }
 
   // Filtering by a rule brings the column that it marks into view.
@@ -68,6 +70,7 @@ export function render({model}) {
     const room = scroller.clientWidth - pinned()
     if (column === undefined) return
     if (room <= 0) return setTimeout(reveal, 100) // the grid's tab is still to be shown
+    table.style.width = `${pinned() + leftOf(widths.length)}px`
     scroller.scrollLeft = Math.min(Math.max(scroller.scrollLeft, leftOf(column + 1) - room + 20), leftOf(column))
   }
 
@@ -80,7 +83,15 @@ export function render({model}) {
 
   const drawn = () => Array.from({length: last - first}, (_, n) => first + n)
 
-  function draw() {
+  const rowAt = (row) => h("tr", {},
+    h("th.gutter", {scope: "row", title: data.lines.length > 0 && `${data.place} ${data.lines[row]} in the source`}, count(data.rows[row] + 1)),
+    data.flags && flagsCell(row), h("td.gap"), drawn().map((column) => dataCell(row, column)), h("td.gap"))
+
+  // The rows in view are painted first, and the others just after.
+  function draw(atOnce = Infinity) {
+    const rows = [...data.rows.keys()]
+    const mine = (rest = rows.slice(atOnce))
+    if (mine.length > 0) requestAnimationFrame(() => setTimeout(() => rest === mine && pin(body.append(...mine.map(rowAt)))))
     ;[first, last] = inView(MARGIN)
     const hadFocus = body.contains(root.getRootNode().activeElement)
     const sizes = [gutterWidth(), ...(data.flags ? [FLAGS_WIDTH] : []), leftOf(first), ...widths.slice(first, last), leftOf(widths.length) - leftOf(last)]
@@ -88,14 +99,18 @@ export function render({model}) {
     table.style.cssText = `width:${sizes.reduce((a, b) => a + b)}px;--gutter:${gutterWidth()}px`
     scroller.style.setProperty("--pinned", `${pinned()}px`)
     drawHead()
-    body.replaceChildren(...data.rows.map((number, row) => h("tr", {},
-      h("th.gutter", {scope: "row", title: data.lines.length > 0 && `${data.place} ${data.lines[row]} in the source`}, count(number + 1)),
-      data.flags && flagsCell(row), h("td.gap"), drawn().map((column) => dataCell(row, column)), h("td.gap"))))
+    body.replaceChildren(...rows.slice(0, atOnce).map(rowAt))
+    pin()
     nothing.hidden = data.total > 0
     nothing.textContent = data.table_rows ? "No row matches these filters." : "This table has no rows."
     const entry = cellAt(active) ?? body.querySelector("[data-row]")
     if (entry) entry.tabIndex = 0
     if (hadFocus) entry?.focus({preventScroll: true})
+  }
+
+  function pin() {
+    const [from, to] = [top / ROW_HEIGHT - 8, (top + height) / ROW_HEIGHT + 8]
+    for (const [n, row] of [...body.rows].entries()) row.classList.toggle("near", n >= from && n <= to)
   }
 
   function drawHead() {
@@ -279,7 +294,8 @@ export function render({model}) {
   function follow() {
     if (!data?.columns) return
     const [from, to] = inView(0)
-    if (from < first || to > last) draw()
+    ;[top, height] = [scroller.scrollTop, scroller.clientHeight || innerHeight]
+    from < first || to > last ? draw() : pin()
     if (cardCell?.isConnected) placeBeside(card, cardCell)
   }
   scroller.addEventListener("scroll", follow)

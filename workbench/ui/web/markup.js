@@ -1,5 +1,6 @@
 export function render({model}) {
   const root = h(".markup")
+  let shown = []
 
   function build(node) {
     if (typeof node === "string") return node
@@ -20,13 +21,18 @@ export function render({model}) {
   function draw() {
     const focused = root.getRootNode().activeElement?.dataset?.key
     const opened = [...root.querySelectorAll("details")].map((details) => details.open)
-    root.replaceChildren(...JSON.parse(model.content).map(build))
+    const nodes = JSON.parse(model.content)
+    const before = shown
+    shown = nodes.map((node) => JSON.stringify(node))
+    // In a long list, such as the rules, it is mostly one entry that changes.
+    if (shown.length !== before.length) root.replaceChildren(...nodes.map(build))
+    else [...root.childNodes].forEach((old, n) => shown[n] === before[n] || old.replaceWith(build(nodes[n])))
     root.querySelectorAll("details").forEach((details, n) => (details.open = opened[n] ?? details.open))
     root.querySelector("[popover]")?.showPopover()
     if (focused) [...root.querySelectorAll("[data-key]")].find((element) => element.dataset.key === focused)?.focus()
   }
 
   model.on("content", draw)
-  root.append(...JSON.parse(model.content).map(build))
+  root.append(...JSON.parse(model.content).map((node) => (shown.push(JSON.stringify(node)), build(node))))
   return root
 }

@@ -1,0 +1,138 @@
+"""Times the features through the library, the command line and HTTP, on tables of many shapes. It makes its own data.
+
+python benchmarks/wide.py [SHAPE]... [--only WORD]...
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import yaml
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+from calling import Api
+
+import workbench as wb
+
+# Rows, columns, rules, the share of cells that are bad, and the format.
+SHAPES = {
+    "1k": (1_000, 10, 10, 0.01, "parquet"),
+    "1M": (1_000_000, 10, 10, 0.01, "parquet"),
+    "10M": (10_000_000, 10, 10, 0.01, "parquet"),
+    "300-columns": (50_000, 300, 10, 0.01, "parquet"),
+    "500-rules": (100_000, 10, 500, 0.01, "parquet"),
+    "all-failing": (1_000_000, 10, 10, 1, "parquet"),
+    "csv": (1_000_000, 10, 10, 0.01, "csv"),
+    "xlsx": (50_000, 10, 10, 0.01, "xlsx"),
+}
+# A column of support tickets: a good cell, a bad one, and its rule. h is a hash, and n the rule's number.
+COLUMNS = {
+    "minutes": ("h % 600 + 1", "-1", {"kind": "range", "min": 0, "max": "{n}000"}),
+    "queue": ("['desk', 'phone', 'web', 'field'][h % 4 + 1]", "'?'", {"expression": "{c} IN ('desk', 'phone', 'web', 'field', 'q{n}')"}),
+    "contact": ("'user' || h % 999983 || '@example.org'", "'none'", {"kind": "pattern", "pattern": "[a-z0-9]{{1,{n}0}}@[a-z.]+"}),
+    "cost": ("(h % 90000 / 100)::DECIMAL(9, 2)", "9999999", {"expression": "{c} * 2 < {n} + 2000"}),
+    "opened": ("DATE '2024-01-01' + (h % 700)::INT", "DATE '1900-01-01'", {"expression": "year({c}) > 2000 - {n}"}),
+}  # fmt: skip
+
+
+def made(folder, rows, width, count, bad, suffix):
+    kinds = [list(COLUMNS)[n % len(COLUMNS)] for n in range(width - 1)]
+    cells = (
+        f"CASE WHEN hash(i, {n}, 1) % 1000 < {bad * 1000} THEN {COLUMNS[kind][1]} ELSE {COLUMNS[kind][0]} END AS {kind}_{n}"
+        .replace("h %", f"(hash(i, {n}) >> 1)::BIGINT %")
+        for n, kind in enumerate(kinds)
+    )  # fmt: skip
+    tickets = duckdb.sql(f"SELECT i AS ticket, {', '.join(cells)} FROM range({rows}) AS t(i)")
+    path = folder / f"tickets.{suffix}"
+    tickets.df().to_excel(path, index=False) if suffix == "xlsx" else getattr(tickets, f"write_{suffix}")(str(path))
+    rules = [{"id": "once", "kind": "unique", "columns": ["ticket"]}]
+    for n in range(1, count):
+        column = f"{kinds[(n - 1) % len(kinds)]}_{(n - 1) % len(kinds)}"
+        own = {k: str(v).format(c=column, n=n % 90 + 1) for k, v in COLUMNS[column.split("_")[0]][2].items()}
+        rules.append({"id": f"r{n}", "category": "Validity", "column": column, **own})
+    (folder / "rules.yaml").write_text(yaml.safe_dump({"key": ["ticket"], "rules": rules}))
+    steps = [
+        {"kind": "source", "path": path.name},
+        {"kind": "case", "columns": ["queue_1"], "to": "lower"},
+        {"kind": "data_quality", "rules_file": "rules.yaml"},
+        {"kind": "write", "path": "good.parquet", "leave_out_failing": True, "failing_to": "bad.parquet"},
+    ]
+    (folder / "flow.yaml").write_text(yaml.safe_dump({"name": "flow", "steps": steps}))
+    return path, folder / "rules.yaml", folder / "flow.yaml"
+
+
+@contextmanager
+def served(home):
+    command = [sys.executable, "-m", "workbench", "--workspace", home.folder]
+    key = subprocess.check_output([*command, "keys", "create", "timer"], text=True).strip()
+    with subprocess.Popen([*command, "serve", "--no-browser", "--port", "0"], stdout=subprocess.PIPE, text=True) as app:
+        try:
+            yield Api(next(found[0] for line in app.stdout if (found := re.search(r"http://\S+", line))), key)
+        finally:
+            app.terminate()
+
+
+def features(folder, data, rules, flow):
+    """Each with its name, in an order in which they can be done."""
+    home, table = wb.Workspace(folder / "home"), "files.tickets"
+
+    def command(*words):
+        done = subprocess.run([sys.executable, "-m", "workbench", *words], cwd=folder, capture_output=True, text=True)
+        assert done.returncode < 4, done.stderr
+
+    yield "library: check", lambda: wb.check(data, rules).to_dict()
+    result = wb.check(data, rules)
+    yield "library: 100 failing rows", lambda: result.rows(limit=100)
+    yield "library: causes", lambda: (result.causes("r1"), result.together())
+    yield "library: save Parquet", lambda: result.save(folder / "out.parquet")
+    yield "library: save CSV", lambda: result.save(folder / "out.csv")
+    yield "library: 1,000 rows to Excel", lambda: result.save(folder / "out.xlsx", rows=range(1, 1001))
+    yield "library: profile", lambda: wb.profile(data).to_dict()
+    yield "library: suggest", lambda: wb.suggest(data)
+    yield "library: validate", lambda: wb.validate(flow, workspace=home)
+    yield "library: workflow", lambda: wb.run(flow, workspace=home)
+    yield "library: trace", lambda: wb.trace(flow, "r2", workspace=home)
+    yield "library: import", lambda: home.import_table(data, table)
+    home.has(table) or home.import_table(data, table)
+    home.add_rules(table, rules)
+    yield "library: recorded run", lambda: home.check(table)
+    yield "library: what is new", lambda: home.triage.news(table)
+    yield "library: save a view", lambda: home.save_view(home.check(table, record=False), "files.checked")
+    yield "command: check", lambda: command("check", data, "--rules", rules)
+    yield "command: profile", lambda: command("profile", data)
+    yield "command: copy", lambda: command("copy", data, "copy.csv" if data.suffix == ".parquet" else "copy.parquet")
+    yield "command: verify", lambda: command("verify", data, data, "--key", "ticket")
+    yield "command: status", lambda: command("status", table, "--workspace", home.folder)
+    with served(home) as api:
+        route = "/connections/files/schemas/files/tables/tickets"
+        yield "HTTP: run checks", lambda: api.check(table, waitTimeout=600)
+        yield "HTTP: failing rows", lambda: api.get(f"{route}/failingrows")
+        yield "HTTP: status", lambda: api.get(f"{route}/status")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("shapes", nargs="*", default=list(SHAPES), metavar="SHAPE", help=", ".join(SHAPES))
+    parser.add_argument("--only", action="append", metavar="WORD", help="the features that have it in their names")
+    args, seconds = parser.parse_args(), {}
+    for shape in args.shapes:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, work in features(Path(folder), *made(Path(folder), *SHAPES[shape])):
+                if not args.only or any(word in name for word in args.only):
+                    start = time.perf_counter()
+                    work()
+                    seconds.setdefault(name, []).append(f"{time.perf_counter() - start:.2f}")
+        print(shape, "done", file=sys.stderr)
+    for line in (["Seconds", *args.shapes], ["---"] * (len(args.shapes) + 1), *([k, *v] for k, v in seconds.items())):
+        print(f"| {' | '.join(line)} |")
+
+
+if __name__ == "__main__":
+    main()
