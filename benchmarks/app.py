@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 HERE = Path(__file__).parent
 sys.path[:0] = [str(HERE / "runners"), str(HERE.parent / "tests")]
 
-from clicking import add_by_path, add_rule, cell, press  # noqa: E402
+from clicking import add_by_path, add_rule, cell, press, write_sql  # noqa: E402
 from common import RULES  # noqa: E402
 from run_workbench import spec  # noqa: E402
 
@@ -84,6 +84,19 @@ def journey(page, data, folder):
     ]
     paints(page, "sort", sorts)
     paints(page, "next page, sorted", turns)
+
+    edits = []
+    for limit in (10, 20, 30):
+        before = (counts := page.locator('[data-rule="R1"] .foot .grow')).inner_text()
+        press(page, "Edit R1")
+        write_sql(page, "Expression", f"total > {limit}")
+        (save := page.get_by_role("button", name="Save rule")).hover()
+        start = time.perf_counter()
+        save.click()
+        while (now := counts.inner_text()) == before or "passed" not in now:
+            time.sleep(0.03)
+        edits.append(1000 * (time.perf_counter() - start))
+    print(f"{'an edited rule, to its counts':<44}{median(edits):8.0f} ms (worst of 3: {max(edits):.0f})")
 
     with step("the first card of the profile"):
         page.get_by_role("tab", name="Profile").click()

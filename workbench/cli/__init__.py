@@ -1,5 +1,6 @@
 """The `workbench` command. Each subcommand makes one library call, and imports what it needs when it runs."""
 
+import gc
 import io
 import os
 import sys
@@ -74,4 +75,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Looking for cycles among all that is imported, on the way in and on the way out, slows a small check.
+    gc.set_threshold(20_000)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

@@ -2,6 +2,7 @@
 
 import atexit
 import glob
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,6 +55,11 @@ def _database(files: frozenset[ParquetFile]) -> duckdb.DuckDBPyConnection:
             "temp_directory": str(scratch_folder() / uuid4().hex),
         }
     )
+    if limit := os.environ.get("WORKBENCH_MEMORY", "").strip():
+        try:
+            database.execute(clause("SET memory_limit = {}", limit).text)
+        except duckdb.Error:
+            raise EngineError(f"WORKBENCH_MEMORY must be a size such as 4GB, not {limit}.") from None
     paths = [literal(form).text for file in files for form in (str(file.path), glob.escape(str(file.path)))]
     database.execute(
         "SET GLOBAL parquet_metadata_cache = true; SET GLOBAL TimeZone = 'UTC';"
@@ -92,6 +98,8 @@ def _explained(error: Exception) -> WorkbenchError:
         return CancelledError()
     first = str(error).partition("\n")[0]
     message = re.sub(r"^[\w ]+ Error: ", "", first)
+    if isinstance(error, duckdb.OutOfMemoryException) or first.startswith("Out of Memory"):
+        return EngineError(f"There is not enough memory, or disk to spill to: {message}. See WORKBENCH_MEMORY.")
     if re.search("overflow|out of range|could not cast value", first, re.IGNORECASE):
         return SqlError(
             f"A number grew too large: {message.rstrip('!.')}. Cast it to double or to decimal(38,0) first."

@@ -25,7 +25,7 @@ from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import translate_expression
-from workbench.sparksql.tree import Spark, Sql, clause, expr, first_of, listed, literal, not_null
+from workbench.sparksql.tree import Literal, Spark, Sql, clause, expr, first_of, listed, literal, not_null
 
 FLAGS = (VIOLATIONS, RULE_IDS, REASONS)
 """A tagged table starts with these. Each reason is `ID: message`, so they survive whatever a step does to the rows."""
@@ -213,17 +213,22 @@ def _flags(scan: Scan, tags: list[tuple[Tag, str]], has_flags: bool, clock: Cloc
     piece = scan.table
     hits = scan.stored(piece.storage.width - 1)
 
-    def all_of(name: str, texts: Iterable[Sql]) -> Sql:
-        cases = listed((clause("WHEN {} THEN {}", str(n), text) for n, text in enumerate(texts)), " ")
-        found = expr(_TEXTS, "list_transform({}, lambda hit: CASE hit {} END)", hits, cases) if tags else hits
+    def all_of(name: str, texts: list[Sql]) -> Sql:
+        # Most are the same in every row, and are looked up rather than tried one after another.
+        fixed = listed(text if isinstance(text, Literal) else literal("") for text in texts)
+        own = expr(STRING, "[{}][CAST(hit AS INT) + 1]", fixed).on_spark("array({})[CAST(hit AS INT)]", fixed)
+        if cases := [clause("WHEN {} THEN {}", str(n), t) for n, t in enumerate(texts) if not isinstance(t, Literal)]:
+            own = expr(STRING, "CASE hit {} ELSE {} END", listed(cases, " "), own)
+        found = expr(_TEXTS, "list_transform({}, lambda hit: {})", hits, own) if tags else hits
         found = expr(_TEXTS, "list_concat({}, {})", scan.cell(piece.column(name)).sql, found) if has_flags else found
         once = expr(_TEXTS, "list_filter({0}, lambda one, place: list_position({0}, one) = place)", found)
         return once if has_flags or len({tag.outcome.rule.id for tag, _ in tags}) < len(tags) else found
 
-    ids = all_of(RULE_IDS, (literal(tag.outcome.rule.id) for tag, _ in tags))
-    reasons = all_of(
-        REASONS, (expr(STRING, "{} || {}", mark + tag.prefix, message(tag.outcome, scan, clock)) for tag, mark in tags)
-    )
+    def reason(start: str, said: Sql) -> Sql:
+        return literal(start + said.value) if isinstance(said, Literal) else expr(STRING, "{} || {}", start, said)
+
+    ids = all_of(RULE_IDS, [literal(tag.outcome.rule.id) for tag, _ in tags])
+    reasons = all_of(REASONS, [reason(mark + tag.prefix, message(tag.outcome, scan, clock)) for tag, mark in tags])
     return [clause("CAST(len({}) AS INT)", ids), ids, reasons]
 
 

@@ -141,8 +141,8 @@ def suggest_with(table: Table, others: Tables) -> Suggestions:
     kept: list[tuple[Proposal, Outcome]] = []
     flagged: dict[str, FrozenBitMap] = {}
     settled: set[str] = set()
-    for done, proposal in enumerate(proposals):
-        rule = Rule(**proposal.spec)
+    evaluation.prepare(rules := [Rule(**proposal.spec) for proposal in proposals])
+    for done, (proposal, rule) in enumerate(zip(proposals, rules, strict=True)):
         marked = rule.marked(table)
         if rule.category == "Conformity" and rule.kind != "clean_text" and settled.intersection(marked):
             continue  # a list of its values says it all

@@ -77,7 +77,7 @@ def write_rule_csv(
     data = pa.Table.from_arrays(
         [text_column(cells) for cells in (zip(*rows, strict=True) if rows else [()] * len(COLUMNS))], COLUMNS
     )
-    write_csv([read(data)], path)
+    write_csv(read(data), path)
 
 
 def read_rule_csv(path: Path, table: str = "", *, bad_rows: bool = False, known: Known | None = None) -> RuleSet:

@@ -190,7 +190,12 @@ class Grid:
 
 
 def text_column(cells: Sequence[str | None]) -> pa.Array:
+    """Half of a surrogate pair, which JSON and Python allow, is written as its escape."""
+    if len(cells) < 1_000 and None not in cells:  # pa.array would import pandas
+        texts = [str(cell).encode(errors="backslashreplace") for cell in cells]
+        ends = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+        return pa.Array.from_buffers(pa.string(), len(cells), [None, pa.py_buffer(ends), pa.py_buffer(b"".join(texts))])
     try:
         return pa.array(cells, pa.string())
-    except UnicodeEncodeError:  # half of a surrogate pair, which JSON and Python allow
+    except UnicodeEncodeError:
         return pa.array([cell and cell.encode(errors="backslashreplace").decode() for cell in cells], pa.string())

@@ -1,6 +1,6 @@
 """A table in a FROM clause."""
 
-from workbench.core.storage import Derived, InMemory, Storage
+from workbench.core.storage import Derived, Storage
 from workbench.core.table import Column, TableData
 from workbench.core.types import BIGINT, STRING, TIMESTAMP
 from workbench.sparksql.readings import read_value
@@ -80,8 +80,6 @@ class Scan:
 
 def _holding(storage: Storage, positions: list[int]) -> Sql:
     """The least that has these stored columns."""
-    if isinstance(storage, InMemory):  # DuckDB would take over every column, which is slow in a wide table
-        return source(InMemory(storage.data.select([*(f"c{n}" for n in positions), "r"])))
     if isinstance(storage, Derived) and storage.sides:
         left, right = storage.sides
         if max(positions, default=0) < left.width:
@@ -89,4 +87,4 @@ def _holding(storage: Storage, positions: list[int]) -> Sql:
         if min(positions) >= left.width:
             renamed = listed(Sql(f"c{n - left.width} AS c{n}") for n in positions)
             return clause("(SELECT {}, r FROM {})", renamed, _holding(right, [n - left.width for n in positions]))
-    return source(storage)
+    return source(storage, positions)

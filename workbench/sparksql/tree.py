@@ -16,7 +16,7 @@ from typing import Any
 
 from workbench.core import types
 from workbench.core.errors import SqlError
-from workbench.core.storage import Derived, InCluster, ParquetFile, Storage
+from workbench.core.storage import Derived, InCluster, InMemory, ParquetFile, Storage
 from workbench.core.types import BOOLEAN, Type
 
 MAX_LENGTH = 8_000_000
@@ -265,18 +265,23 @@ def path_of(file: ParquetFile) -> str:
     return _quoted(glob.escape(str(file.path)))
 
 
-def source(storage: Storage) -> Sql:
-    """A relation of the columns `c0`, `c1`, ... and `r`, the row's number from 0."""
+def source(storage: Storage, wanted: Iterable[int] | None = None) -> Sql:
+    """A relation of the columns `c0`, `c1`, ... and `r`, the row's number from 0.
+
+    It may have only the `wanted` ones, since every column of a wide table adds to the time of planning.
+    """
+    cells = ["*"] if wanted is None else [f"c{n}" for n in wanted]
     if isinstance(storage, Derived):
         return clause("({})", storage.query)
     if isinstance(storage, InCluster):
         return Source(storage.view, storage=storage)
     if not isinstance(storage, ParquetFile):
+        storage = storage if wanted is None else InMemory(storage.data.select([*cells, "r"]))
         return Source(f"memory_{id(storage)}", storage=storage)
     # DuckDB would take a folder named x=5 for a column, and go by a file's least and greatest values, which omit NaN.
     options, names = "hive_partitioning = false, can_have_nan = true", ", ".join(f"c{n}" for n in range(storage.width))
     scan = f"read_parquet({path_of(storage)}, {options}) AS stored({names})"
-    return Source(f"(SELECT *, file_row_number AS r FROM {scan})", storage=storage)
+    return Source(f"(SELECT {', '.join([*cells, 'file_row_number'])} AS r FROM {scan})", storage=storage)
 
 
 TRUE, FALSE, NULL = literal(True), literal(False), null(types.NULL)

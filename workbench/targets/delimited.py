@@ -25,6 +25,8 @@ from workbench.sparksql.tree import FALSE, Sql, clause, expr, holds, listed, mat
 
 # An apostrophe before the sign is guarded too, so that taking the guard off again is never in doubt.
 FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+_QUOTED = '";|\t\r\n'
+_DOUBTFUL = rf"[,{_QUOTED}]|(?:^|\x1f){FORMULA.removeprefix('^')}"
 _NUMBER = f"{number_shape('.')}|{number_shape(',')}|[+-]|-(?i:inf)"
 
 
@@ -33,24 +35,22 @@ def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and re.match(FORMULA, text) else text
 
 
-def write_csv(
-    pieces: Iterable[Table], path: Path, checking: Checking = VERIFYING, *, exact: bool = False
-) -> list[Note]:
+def write_csv(table: Table, path: Path, checking: Checking = VERIFYING, *, exact: bool = False) -> list[Note]:
     """Unless `exact`, it is for people: Excel knows it for UTF-8, and runs none of its text as a formula."""
-    pieces = iter(pieces)
-    first = next(pieces)
     guarded = rows = total = longest = 0
     with path.open("wb") as file:
-        blocks = spool.ahead(_lines(piece, exact) for piece in chain([_header(first), first], pieces))
+        blocks = spool.ahead(chain(_lines(_header(table), exact), _lines(table.here(), exact)))
         file.write(b"" if exact else codecs.BOM_UTF8)
         for lines in blocks:
-            file.writelines(_bytes(lines[0]))
-            risks, hashes, lengths = map(numbers_of, lines.columns[1:])
+            checkpoint("Writing", rows / (table.rows + 1))
+            for text, own in _bytes(lines[0]):
+                file.write(text)
+                longest = max(longest, own)
+            risks, hashes = map(numbers_of, lines.columns[1:])
             guarded, rows, total = guarded + int(risks.sum()), rows + len(hashes), total + int(hashes.sum())
-            longest = max(longest, int(lengths.max(initial=0)))
     checking.rehearse(path)
     checkpoint("Verifying")
-    if checking.verify and _read_back(path, len(first.columns), longest, exact) != (rows, total % 2**64):
+    if checking.verify and _read_back(path, len(table.columns), longest, exact) != (rows, total % 2**64):
         raise UnverifiedError
     message = (
         f"Put an apostrophe before {counted(guarded, 'cell')} that a spreadsheet would run as a formula. "
@@ -64,29 +64,45 @@ def _header(table: Table) -> Table:
     return table.holding(data).changed(columns=tuple(Column(name, STRING, n) for n, name in enumerate(table.names)))
 
 
-def _lines(piece: Table, exact: bool) -> pa.Table:
-    """For each row: its line, how many of its cells are guarded, the hash of its cells, and the line's length."""
-    # The cells go through one lambda, so that a wide table does not compile the patterns once for each column.
-    scan, cell = Scan(piece), Sql("cell", type=STRING)
-    texts = [typed_text(scan, column) for column in piece.columns]
-    cells = scan.select([clause("[{}] AS cells, {} AS hashed", listed(texts), _hash(texts))])
+def _lines(table: Table, exact: bool) -> Iterator[pa.Table]:
+    """For each row: its line, how many of its cells are guarded, and the hash of its cells."""
+    scan, cell = Scan(table), Sql("cell", type=STRING)
+    names = [Sql(f"t{n}", type=STRING) for n in range(len(table.columns))]
+    texts = (
+        clause("{} AS {}", typed_text(scan, column), name) for column, name in zip(table.columns, names, strict=True)
+    )
+    rows = scan.select(list(texts))
     risky = FALSE if exact else holds("regexp_matches(cell, {}) AND NOT {}", FORMULA, matches(cell, _NUMBER))
-    safe = when(risky, expr(STRING, "'''' || {}", cell), cell)
     # Other separators are quoted too, since a spreadsheet in another country may split at them.
-    needs_quotes = holds("regexp_matches(cell, {})", '[",;|\t\r\n]')
-    written = when(needs_quotes, expr(STRING, "{1} || replace({0}, {1}, {2}) || {1}", safe, '"', '""'), safe)
-    line = expr(STRING, "array_to_string(list_transform(cells, lambda cell: coalesce({}, '')), ',')", written)
-    risks = Sql("0") if exact else clause("CAST(len(list_filter(cells, lambda cell: {})) AS INT)", risky)
+    needs_quotes = holds("regexp_matches(cell, {})", f"[,{_QUOTED}]")
+    written = when(needs_quotes, expr(STRING, "{1} || replace({0}, {1}, {2}) || {1}", cell, '"', '""'), cell)
+    # The cells go through one lambda, so that a wide table does not compile the patterns once for each column.
+    cells = clause("[{}]", listed(names))
+    safe = clause("list_transform({}, lambda cell: if({}, '''' || cell, cell))", cells, risky)
+    careful = expr(STRING, "array_to_string(list_transform({}, lambda cell: coalesce({}, '')), ',')", safe, written)
+    risks = clause("CAST(len(list_filter({}, lambda cell: {})) AS INT)", cells, risky)
+    # Most rows need none of that, which one look at all of their text shows.
+    typed = [name for name, column in zip(names, table.columns, strict=True) if not _is_harmless(column)]
+    doubtful = holds("regexp_matches(concat_ws(chr(31), {}), {})", listed(typed), _DOUBTFUL) if typed else FALSE
+    plain = expr(STRING, "concat({})", listed(names, ", ',', "))
     # A row of blanks starts with "", which tells it from an empty line.
-    ended = expr(STRING, "if(list_count(cells) = 0, {}, '') || {} || {}", '""', line, "\r\n")
-    return duck.fetch(clause("SELECT {} AS line, {}, hashed, strlen(line) FROM ({})", ended, risks, cells))
+    start = expr(STRING, "if(coalesce({}) IS NULL, {}, '')", listed(names), '""')
+    line = expr(STRING, "concat({}, if(doubtful, {}, {}), {})", start, careful, plain, "\r\n")
+    found = clause("{}, CASE WHEN doubtful THEN {} ELSE 0 END, {}", line, risks, _hash(names))
+    return duck.stream(clause("SELECT {} FROM (SELECT *, {} AS doubtful FROM ({}))", found, doubtful, rows))
 
 
-def _bytes(lines: pa.ChunkedArray) -> Iterator[pa.Buffer]:
+def _is_harmless(column: Column) -> bool:
+    """Whether its cells can only be plain numbers."""
+    return column.text_at is None and (column.type.is_integer or column.type.is_decimal)
+
+
+def _bytes(lines: pa.ChunkedArray) -> Iterator[tuple[pa.Buffer, int]]:
+    """Stretches of them, each with the length of its longest."""
     for chunk in lines.chunks:
         if len(chunk):
-            ends = np.frombuffer(chunk.buffers()[1], np.int32)
-            yield chunk.buffers()[2][int(ends[chunk.offset]) : int(ends[chunk.offset + len(chunk)])]
+            ends = np.frombuffer(chunk.buffers()[1], np.int32)[chunk.offset : chunk.offset + len(chunk) + 1]
+            yield chunk.buffers()[2][int(ends[0]) : int(ends[-1])], int(np.diff(ends).max())
 
 
 def _hash(cells: Iterable[Sql]) -> Sql:

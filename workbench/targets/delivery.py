@@ -220,7 +220,7 @@ class Delivery:
             for cells in zip(*lines, strict=True)
         ]
         with self.batch.staging(path) as staged:
-            write_csv(read(pa.table(columns, LOG_COLUMNS)).pieces(), staged)
+            write_csv(read(pa.table(columns, LOG_COLUMNS)), staged)
         facts.log = str(path.absolute())
 
     @contextmanager

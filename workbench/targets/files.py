@@ -45,7 +45,7 @@ def write(
 ) -> list[Note]:
     """Writes and verifies a file that is yet to get its name. A workbook's cells are read back only if asked."""
     if suffix.lower() == ".csv":
-        return write_csv(table.pieces("Writing"), path, checking or VERIFYING, exact=exact)
+        return write_csv(table, path, checking or VERIFYING, exact=exact)
     if suffix.lower() == ".xlsx":
         from workbench.targets.excel import write_workbook
 

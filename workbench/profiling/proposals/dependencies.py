@@ -43,9 +43,11 @@ def _best(
 ) -> tuple[ColumnProfile, ColumnProfile | None] | None:
     """What decides a column and, where it does so only loosely, the column of the sources that disagree."""
 
+    places = {column.name: n for n, column in enumerate(columns)}
+
     def is_backwards(link: _Link) -> bool:
         back = (other.agreement for other in links[link.by.name] if other.by is found)
-        return columns.index(link.by) > columns.index(found) and next(back, 0) >= min(DECIDES, link.agreement - FEW)
+        return places[link.by.name] > places[found.name] and next(back, 0) >= min(DECIDES, link.agreement - FEW)
 
     for link in sorted((link for link in links[found.name] if not is_backwards(link)), key=_merit, reverse=True)[:4]:
         if link.agreement >= DECIDES and not _has_second_answers(study, link.by, found):
