@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.core.jobs import checkpoint
-from workbench.core.storage import Derived, InMemory, Storage, arrow_numbers
+from workbench.core.storage import Derived, InMemory, ParquetFile, Storage, arrow_numbers
 from workbench.core.table import UNREADABLE, Column, TableData
 from workbench.core.types import STRING
 from workbench.core.words import counted
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from workbench.connections.registry import Place
 
 MANY_ROWS = 500_000
+STRETCH_CELLS, STRETCH_BYTES = 1_000_000, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,11 @@ class Table(TableData):
             return self.holding(_taken(self.storage.data.drop_columns("r"), rows))
         if self.storage.engine:
             check_few(len(rows))
+        if isinstance(file := self.storage, ParquetFile) and len(rows):
+            file.check_unchanged()
+            size = min(STRETCH_CELLS // file.width, STRETCH_BYTES * self.rows // file.path.stat().st_size) + 1
+            if rows.max() < (start := int(rows.min()) // size * size) + size:
+                return self.holding(_taken(_stretch(file, start, size), rows - start))
         wanted = is_among(Sql("r"), rows) if len(rows) else Sql("FALSE")
         data = run.fetch(clause("SELECT * EXCLUDE (r) FROM {} WHERE {} ORDER BY r", source(self.storage), wanted))
         in_order = bool(np.all(rows[1:] > rows[:-1]))
@@ -242,6 +249,14 @@ class Table(TableData):
         junk = dict(zip(spoilt, data.columns[len(columns) :], strict=True))
         series = {name: _series(data[n], junk.get(n)) for n, name in enumerate(self.names)}
         return pd.DataFrame(series, copy=False)
+
+
+@lru_cache(maxsize=2)
+def _stretch(file: ParquetFile, start: int, size: int) -> pa.Table:
+    """A reader unpacks far more rows than a page has, and the next page is mostly among them."""
+    return duck.fetch(
+        clause("SELECT * EXCLUDE (r) FROM {} WHERE r >= {} AND r < {}", source(file), start, start + size)
+    )
 
 
 def _derived(query: Sql, width: int, base: Storage) -> Derived:

@@ -30,6 +30,7 @@ class Browsing(param.Parameterized):
         super().__init__()
         self._tasks, self._slot = tasks, slot
         self._browser: Browser | None = None
+        self._glancing: Table | None = None
         # What was last asked for, which a slow page has yet to catch up with.
         self._wanted: tuple[Result, bool, Selection] | None = None
 
@@ -53,6 +54,7 @@ class Browsing(param.Parameterized):
         self._wanted = result, checked, replace(selection, values=values, sort=sort) if same else Selection()
         await self.turn(self.page.start if same and self.page else 0)
         if before is None or before.table is not table:
+            self._glancing = table
             soon(partial(self._glance, table))
 
     async def select(self, **changes: Any) -> None:
@@ -98,6 +100,7 @@ class Browsing(param.Parameterized):
 
     def rest(self) -> None:
         """Stops summing up the columns, to leave the processor to something more urgent."""
+        self._glancing = None
         self._tasks.cancel(f"{self._slot} glances")
 
     async def _glance(self, table: Table) -> None:
@@ -110,7 +113,7 @@ class Browsing(param.Parameterized):
                 del waiting[0]
 
         with self._tasks.reporting():
-            while waiting and self._wanted and self._wanted[0].table is table:
+            while waiting and self._glancing is table:
                 await self._tasks.run("", some, f"{self._slot} glances")
                 if self.result is not None and self.result.table is table:
                     self.glances = found | self.glances
