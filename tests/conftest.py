@@ -13,6 +13,7 @@ from servers import Servers
 
 import workbench as wb
 from workbench.cli import run
+from workbench.workspace.samples import load_samples
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -63,6 +64,13 @@ def home(tmp_path, file):
         home.import_table(file((EXAMPLES / f"{name}.csv").read_bytes(), f"{name}.csv"), f"sales.{name}")
     home.add_rules("sales.orders", EXAMPLES / "orders.rules.yaml")
     return home
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    """A workspace with the samples, to be copied."""
+    load_samples(home := wb.Workspace(tmp_path_factory.mktemp("samples")))
+    return home.folder
 
 
 @pytest.fixture(scope="session")

@@ -124,7 +124,9 @@ def test_any_values_pass_a_true_verification(rows):
 
 def test_a_writer_that_alters_a_value_is_found_out(file, monkeypatch):
     source, written = file("a\tb\n1.25\tAlexandra\n", "data.tsv"), delimited._bytes
-    monkeypatch.setattr(delimited, "_bytes", lambda lines: (bytes(b).replace(b"1.25", b"1.3") for b in written(lines)))
+    monkeypatch.setattr(
+        delimited, "_bytes", lambda lines: ((bytes(b).replace(b"1.25", b"1.3"), n) for b, n in written(lines))
+    )
     monkeypatch.setattr(excel, "escaped", lambda text: text[:4])
     for name in ("out.csv", "out.xlsx"):
         with pytest.raises(wb.UnverifiedError):

@@ -13,6 +13,7 @@ from workbench.rules.files import load_rules
 from workbench.rules.rule import KINDS
 from workbench.rules.rule_csv import rule_sql
 from workbench.rules.semantics import FORMATS
+from workbench.ui.rule_form import RuleForm
 
 NOW = datetime.now(UTC).replace(tzinfo=None, microsecond=0)
 
@@ -322,3 +323,11 @@ def test_totals_of_doubles_and_text(keys, ours, theirs, status):
     assert (
         outcome(pa.table({"x": ours}), {"column": "x", **keys}, tables={"t": pa.table({"x": theirs})}).status == status
     )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kinds_form_gives_back_its_rule(kind):
+    extras = {"thresholds": {"warning": "1%"}, "labels": ["a"], "also_on": {"other.table": {"a": "b"}}}
+    given = wb.Rule(kind=kind, **yaml.safe_load(KINDS[kind].example), **extras)
+    form = RuleForm(wb.read(ROOT / "sample_data" / "orders.csv").columns, dict, given, lambda *_: None)
+    assert wb.Rule(**form.spec()).spec() == given.spec()

@@ -74,6 +74,8 @@ def cases_of(*modules):
         names, cases = marks[0] if marks else ((), [()])
         for number, case in enumerate(cases if test.__name__ not in GIVE_NO_ROWS else ()):
             named = {names: case} if isinstance(names, str) else dict(zip(names, case, strict=True))
+            if "predicts" in test.__name__ and not named["kind"].reshapes:
+                continue  # its own cases run there, and tags only pass through it
             yield pytest.param(test, named, id=f"{test.__name__[5:]}-{number}")
 
 

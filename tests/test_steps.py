@@ -13,7 +13,6 @@ from workbench.flows.graph import Graph  # noqa: F401 (it registers the kinds)
 from workbench.flows.step import STEPS, Step
 from workbench.ui import forms
 from workbench.ui.workflows.inputs import step_input
-from workbench.workspace.samples import load_samples
 
 PEOPLE = "t: id,name,amount\n1,ann lee,5\n2,BOB,oops\n3,,7.5\n4,Di,\n5,Ed,1\n6,Flo,2\n"
 SHOPS = "shops: id,name,city\n1,North,Oslo\n1,Nord,Bergen\n3,West,Leeds\n9,East,Riga\n,None,Nowhere\n"
@@ -21,7 +20,7 @@ NAMED = "{name: checked, kind: assert, input: t, rules: [{id: named, kind: not_b
 
 
 @pytest.mark.parametrize("kind", STEPS.values(), ids=STEPS)
-def test_every_kind_round_trips_has_a_form_and_predicts_its_columns(kind, tmp_path):
+def test_every_kind_round_trips_has_a_form_and_predicts_its_columns(kind, tmp_path, samples):
     spec = {"kind": kind.kind} | yaml.safe_load(kind.example)
     step, problems = Step.drafted(spec)
     assert problems == []
@@ -38,7 +37,7 @@ def test_every_kind_round_trips_has_a_form_and_predicts_its_columns(kind, tmp_pa
     assert (problems, from_form.spec()) == ([], step.spec())
 
     shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
-    load_samples(home := wb.Workspace("home"))
+    home = wb.Workspace(shutil.copytree(samples, "home"))
     sources = [{"name": n, "kind": "source", "table": f"samples.{n}"} for n in ("customers", "products", "orders")]
     tagging = "{kind: assert, rules: [{id: priced, expression: unit_price > 10}]}"
     for above in ([], [tagging]):

@@ -49,17 +49,19 @@ def test_the_preview_asks_and_its_settings_are_saved(serve, visit, file):
     assert wb.Workspace("home").table("files.book").rows == 2
 
 
-def test_every_kinds_form_gives_back_its_rule(serve, visit):
+def test_a_form_gives_back_its_rule(serve, visit):
     home = wb.Workspace("home")
     name = load_samples(home)
     for stored in home.rules(name):
         home.delete_rule(name, stored.id)
     extras = {"thresholds": {"warning": "1%"}, "labels": ["a"], "also_on": {"other.table": {"a": "b"}}}
-    rules = home.add_rules(name, [{"kind": kind, **yaml.safe_load(KINDS[kind].example), **extras} for kind in KINDS])
+    rules = home.add_rules(
+        name, [{"kind": kind, **yaml.safe_load(KINDS[kind].example), **extras} for kind in list(KINDS)[::6]]
+    )
     page = visit(f"{serve()}&table={name}")
     for n, rule in enumerate(rules):
         press(page, f"Edit {rule.id}")
-        if not n % 5:
+        if not n % 2:
             page.get_by_text("More columns, thresholds").click()
             expect(page.get_by_label("warning above")).to_have_value("1%")
         press(page, "Save rule")

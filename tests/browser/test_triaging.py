@@ -11,6 +11,7 @@ import workbench as wb
 def test_the_samples_answer_all_four(serve, visit):
     page = visit(serve())
     press(page, "Load the sample data")
+    expect(page.get_by_role("heading", name="samples.orders")).to_be_visible()
     page.get_by_text("deliveries", exact=True).first.click()
     page.get_by_role("tab", name="Triage").click()
     press(page, "Where weight fails")

@@ -134,6 +134,7 @@ def test_from_a_violation_to_its_fix_and_a_review_of_clusters(serve, visit, file
     press(page, "Add a step")
     press(page.get_by_role("dialog"), "Merge spellings")
     expect(page.get_by_role("button", name="Review the clusters")).to_be_visible()
+    expect(page.get_by_text("Mapping").first).to_be_visible()  # the form follows the heading
     choose(page, "Columns", "town")
     press(page, "Review the clusters")
     page.get_by_role("checkbox", name="Merge Leeds").click()
