@@ -238,3 +238,16 @@ def test_a_job_that_starts_as_the_process_ends_is_cancelled():
     script = "from workbench.core import jobs; jobs.cancel_all(); print(jobs.come_what_may(int)); jobs.Job().run(print)"
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert ended.stdout == "0\n" and "CancelledError" in ended.stderr
+
+
+def test_triage_and_a_rule_that_cannot_run_yet(home, serve, cli):
+    home.declare("sales.orders", key=["order_id"])
+    home.triage.waive("sales.orders", "R1", rows=home.check("sales.orders").rows("R1").index[:1], reason="Known")
+    api = Api(serve(), cli("keys", "create", "triage", "--workspace", home.folder).out.strip())
+    body = {"check_search_filters": {"fullTableName": "sales.orders"}}
+    assert api.post("/jobs/runchecks", body)["result"]["highest_severity"] != "valid"
+    assert api.post("/jobs/runchecks", body | {"only_new": True})["result"]["highest_severity"] == "valid"
+    rows = api.get(f"{ORDERS}/failingrows", rule="R1")["rows"]
+    assert sum(found["waived"] for row in rows for found in row["violations"]) == 1
+    added = api.post(f"{ORDERS}/rules", {"rules": [{"category": "Validity", "expression": "nowhere > 0"}]})
+    assert "nowhere" in added["notes"][0]

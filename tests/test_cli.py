@@ -1,8 +1,10 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import pytest
 from helpers import EXAMPLES, csv_rows, typed
 
@@ -133,3 +135,17 @@ def test_adding_a_broken_rule(cli, home, file):
 
     assert (add("quantity >").code, len(home.rules("sales.orders"))) == (4, 4)
     assert "R5 cannot run yet. There is no column quantty" in add("quantty > 0").out
+
+
+def test_a_table_larger_than_the_memory_limit_spills(file):
+    rows = "SELECT i % 99 AS shop, md5(CAST(i AS VARCHAR)) || repeat('x', 130) AS note FROM range(1200000) t(i)"
+    duckdb.sql(rows).write_parquet("large.parquet")
+    rule = "rules: [{category: Validity, expression: 'row_number() OVER (PARTITION BY shop ORDER BY note) > 1'}]"
+    command = [sys.executable, "-m", "workbench", "check", "large.parquet", "--rules", file(rule, "r.yaml"), "--json"]
+
+    def checked(limit):
+        done = subprocess.run(command, env=os.environ | {"WORKBENCH_MEMORY": limit}, capture_output=True)
+        return json.loads(done.stdout)
+
+    assert checked("150MB")["failed_rows"] == 99
+    assert "WORKBENCH_MEMORY must be a size" in checked("plenty")["error"]

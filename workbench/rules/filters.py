@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -95,3 +96,8 @@ def _test(scan: Scan, column: Column, wanted: ValueFilter) -> Sql:
         example = "1234.5" if column.type.is_number else "2026-03-31"
         raise SqlError(f"{wanted.value} cannot be compared with {column.name}. Write it like {example}.")
     return as_text
+
+
+def rule_ids(text: str | None) -> tuple[str, ...]:
+    """As they are pasted."""
+    return tuple(re.findall(r"[^\s,;]+", text or ""))

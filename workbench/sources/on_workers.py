@@ -21,10 +21,6 @@ from workbench.sparksql.tree import Sql, clause, source
 Batches = Iterator[pa.RecordBatch]
 
 
-def _ordered(table: Table) -> Sql:
-    return clause("SELECT * EXCLUDE (r) FROM {} ORDER BY r", source(table.storage))
-
-
 def _on_one(frame: Any, work: Callable[[Storage, int], Iterator[bytes]]) -> Any:
     """A frame of what `work` gives for all the rows. Its first row is JSON, which may be that of an error."""
     from pyspark.sql.pandas.types import to_arrow_schema
@@ -71,7 +67,7 @@ def table_from_a_worker(table: Table, work: Callable[[Table], Table]) -> Table:
         for piece in chain([first], pieces):
             yield from (batch.serialize().to_pybytes() for batch in piece.to_batches())
 
-    with cluster.frame(_ordered(table)) as frame:
+    with cluster.frame(table.in_order()) as frame:
         head = _head(sent := _on_one(frame, parts).localCheckpoint())
         schema = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(head["schema"])))
 

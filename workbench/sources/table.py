@@ -126,8 +126,11 @@ class Table(TableData):
         if not self.storage.engine:
             return self
         check_few(self.rows)
-        data = run.fetch(clause("SELECT * EXCLUDE (r) FROM {} ORDER BY r", source(self.storage)))
-        return replace(self, storage=InMemory.of(data))
+        return replace(self, storage=InMemory.of(run.fetch(self.in_order())))
+
+    def in_order(self) -> Sql:
+        """The query of its stored rows, for a cluster, where they have no order of their own."""
+        return clause("SELECT * EXCLUDE (r) FROM {} ORDER BY r", source(self.storage))
 
     def only(self, rows: Any) -> Table:
         """Those in a set of its rows. They stay where they are, and many are only picked out when they are read."""

@@ -1,6 +1,5 @@
 """The bar of filters above the grid."""
 
-import re
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -9,7 +8,7 @@ import panel_material_ui as pmui
 
 from workbench.core.words import listing
 from workbench.reports.nodes import Node, button, el
-from workbench.rules.filters import Picked
+from workbench.rules.filters import Picked, rule_ids
 from workbench.rules.result import COMPARED
 from workbench.rules.rule import CATEGORIES, Rule
 from workbench.rules.severity import LEVELS
@@ -23,10 +22,6 @@ _VIOLATIONS = {
     "All rows": "", "Any violation": "any", "No violation": "none", "Not waived": "open", "Waived": "waived",
     "New": "new", "Still failing": "still", "Fixed": "fixed",
 }  # fmt: skip
-
-
-def rule_ids(text: str | None) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^\s,;]+", text or ""))
 
 
 class Filters(pn.viewable.Viewer):

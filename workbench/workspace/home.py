@@ -28,9 +28,10 @@ from workbench.rules.rule_csv import rule_sql
 from workbench.sources.options import ReadOptions
 from workbench.sources.read import read, read_cells, read_with, reader
 from workbench.sources.table import Table
-from workbench.workspace import changes, corrections, importing, profiles, views
+from workbench.workspace import changes, corrections, importing, profiles, refreshing, views
 from workbench.workspace.catalog import Catalog, Entry
 from workbench.workspace.names import checked_table_name, checked_workflow_name, system_user
+from workbench.workspace.readable import WorkspaceTables
 from workbench.workspace.rulebook import Rulebook, said
 from workbench.workspace.store import EDITOR, OWNER, Store
 
@@ -444,57 +445,9 @@ class Workspace:
     def refresh_view(self, name: str) -> Table:
         """Makes a view again, from its sources as they are now. If a workflow saved it, the whole workflow runs."""
         self.catalog.check_changeable(name)
-        view = (entry := self._view(name)).view
-        if flow := view.get("flow"):
-            from workbench.workspace.running import run
-
-            if not flow["file"]:
-                raise WorkspaceError(f"{entry.name} was saved by a workflow that has no file. Run it from Python.")
-            run(self.workflows.folder / flow["file"], flow["config"], flow["parameters"], workspace=self)
-            return self.table(name)
-
-        def opened(given: views.Input) -> Table:
-            place, options = views.reopened(given)
-            if "table" not in given:
-                return read_with(self.catalog.connections.place(place), options)
-            if not self.has(place):
-                raise WorkspaceError(
-                    f"{entry.name} cannot be refreshed, since {place} has been removed. Import it again."
-                )
-            stale_view = self.catalog.entry(place).view and self.stale(place)
-            return read_with(self.refresh_view(place) if stale_view else self.current(place), options)
-
-        base, follows = opened(view["base"]), view["follows_table"]
-        # The table's rules may no longer need a table that has gone, and will say so if they do.
-        others = {
-            key: opened(given)
-            for key, given in view["others"].items()
-            if not follows or "table" not in given or self.has(given["table"])
-        }
-        return self.save_view(
-            self.check(base, None if follows else view["rules"], others), entry.name, workflow=view["workflow"]
-        )
+        return refreshing.refresh(self, self._view(name))
 
     def _view(self, name: str) -> Entry:
         if not (entry := self.catalog.entry(name)).view:
             raise WorkspaceError(f"{entry.name} is an imported table, not a materialized view.")
         return entry
-
-
-class WorkspaceTables:
-    """Every table by its full name, and by its own name alone where that leaves no doubt."""
-
-    def __init__(self, home: Workspace, checked: Table, opened: Callable[[str], Table]) -> None:
-        self._home, self._checked, self._opened = home, checked, opened
-
-    def names(self) -> Iterable[str]:
-        return self._home.tables()
-
-    def find(self, name: str) -> Table | None:
-        name, own = name.lower(), self._checked.name.lower()
-        if name in (own, own.rpartition(".")[2]):
-            return self._checked
-        known = [table.lower() for table in self.names()]
-        near = [full for full in (name, f"{own.partition('.')[0]}.{name}") if full in known]
-        anywhere = [full for full in known if full.partition(".")[2] == name]
-        return self._opened((near or anywhere)[0]) if near or len(anywhere) == 1 else None

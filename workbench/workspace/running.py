@@ -30,8 +30,9 @@ from workbench.rules.result import Result
 from workbench.sources.table import Table
 from workbench.targets.delivery import Delivery
 from workbench.workspace import runs, views
-from workbench.workspace.home import Workspace, WorkspaceTables, connections_of
+from workbench.workspace.home import Workspace, connections_of
 from workbench.workspace.names import checked_table_name, checked_workflow_name
+from workbench.workspace.readable import WorkspaceTables
 from workbench.workspace.store import EDITOR, LOGS, is_workspace
 
 Place = Workspace | str | os.PathLike[str] | None

@@ -17,6 +17,7 @@ from workbench.core.words import counted, listing
 from workbench.flows.data import Data
 from workbench.flows.step import Expressions, Step
 from workbench.flows.work import Work
+from workbench.rules.filters import rule_ids
 from workbench.rules.limits import name_of
 from workbench.sources.row_sets import InClusterRows, bitmap, every_row
 from workbench.sources.table import Table
@@ -49,7 +50,7 @@ class RuleIds(Texts):
     """As they are pasted: one, or several with commas between."""
 
     def convert(self, value: Any) -> list[str]:
-        return re.findall(r"[^\s,;]+", " ".join(super().convert(value)))
+        return list(rule_ids(" ".join(super().convert(value))))
 
 
 def _drawn(table: Table, seed: int, spans: Iterable[tuple[int, int]]) -> list[FrozenBitMap]:

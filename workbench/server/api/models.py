@@ -232,6 +232,10 @@ class Rules(Asked):
     rules: list[Rule] = Field(max_length=5_000)
 
 
+class AddedRules(Rules):
+    notes: list[str] = Field(description="Why some of the table's rules cannot run yet.")
+
+
 class Violation(Told):
     rule_id: str
     columns: list[str]

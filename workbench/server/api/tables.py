@@ -134,10 +134,11 @@ def list_rules(home: Home, entry: Table) -> Any:
     return _specs(home.rules(entry.name))
 
 
-@router.post(f"{TABLE}/rules", response_model=models.Rules, tags=["Rules"])
+@router.post(f"{TABLE}/rules", response_model=models.AddedRules, tags=["Rules"])
 def add_rules(home: EditorsHome, entry: Table, given: models.Rules, replace: bool = False) -> Any:
     """All of them or none. They come back with their IDs."""
-    return _specs(home.add_rules(entry.name, from_spec(given.model_dump(exclude_none=True)), replace=replace))
+    added = home.add_rules(entry.name, from_spec(given.model_dump(exclude_none=True)), replace=replace)
+    return _specs(added) | {"notes": [f"{o.name} cannot run yet. {o.message}" for o in home.cannot_run(entry.name)]}
 
 
 def _rule(home: Workspace, table: str, rule_id: str) -> Any:
