@@ -246,7 +246,8 @@ def test_triage_and_a_rule_that_cannot_run_yet(home, serve, cli):
     api = Api(serve(), cli("keys", "create", "triage", "--workspace", home.folder).out.strip())
     body = {"check_search_filters": {"fullTableName": "sales.orders"}}
     assert api.post("/jobs/runchecks", body)["result"]["highest_severity"] != "valid"
-    assert api.post("/jobs/runchecks", body | {"only_new": True})["result"]["highest_severity"] == "valid"
+    gates = (api.post("/jobs/runchecks", body | {"only_new": True})["result"] for _ in range(2))
+    assert [gate["highest_severity"] for gate in gates] == ["warning", "valid"]
     rows = api.get(f"{ORDERS}/failingrows", rule="R1")["rows"]
     assert sum(found["waived"] for row in rows for found in row["violations"]) == 1
     added = api.post(f"{ORDERS}/rules", {"rules": [{"category": "Validity", "expression": "nowhere > 0"}]})

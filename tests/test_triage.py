@@ -97,6 +97,29 @@ def test_a_gate_stops_only_new_violations_however_often_it_is_tried(stock, cli):
     assert gate("a,-1", "b,111") == 2
 
 
+@pytest.mark.parametrize("lapses", [True, False])
+def test_a_violation_is_new_again_when_its_waiver_ends(stock, lapses):
+    def gate(*rows):
+        result = (stock(*rows) if rows else home).check("shop.stock", only_new=True)
+        return result.exit_code, *news(result)
+
+    home = stock("a,1")
+    assert gate() == (0, 0, 0, 0)
+    assert gate("a,1", "b,-1") == (2, 1, 0, 0)
+    (waiver,) = home.triage.waive("shop.stock", "positive", key="b", reason="For now")
+    assert [gate(), gate()] == [(0, 1, 0, 0), (0, 0, 1, 0)]
+    stock("a,1", "b,-4000") if lapses else home.triage.withdraw("shop.stock", waiver.id)
+    assert [gate(), gate()] == [(2, 1, 0, 0)] * 2
+    assert gate("a,1", "b,22222222") == (0, 0, 0, 1)
+
+
+def test_the_first_gate_after_plain_runs_says_what_it_accepts(stock):
+    (home := stock("a,-1")).check("shop.stock")
+    first, second = (home.check("shop.stock", only_new=True).outcomes[0] for _ in range(2))
+    assert (first.status, second.status) == ("warning", "valid")
+    assert "starting point is 1 violation" in first.message
+
+
 def test_a_workflow_can_gate_on_new_violations(stock):
     steps = flow(
         "{kind: data_quality, table: shop.stock, only_new: true, fail_flow: true}", "{kind: write, path: out.csv}"

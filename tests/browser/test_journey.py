@@ -207,7 +207,7 @@ def test_slow_work_shows_progress_and_can_be_cancelled(serve, visit):
     expect(page.locator(".range")).to_contain_text("101–200")
     press(page, "Cancel")
     expect(page.get_by_text("The check was cancelled.")).to_be_visible()
-    expect(cell(page, 0, -1)).to_have_text("…")
+    expect(cell(page, 0, -1)).to_have_text("–")
     page.get_by_role("switch", name="R1 is active").click()
     add_rule(page, "Small", "Validity", "n < 101")
     expect(cell(page, 1, -1)).to_have_text("1R2")

@@ -38,7 +38,7 @@ def translate(node: exp.Expr, scope: Scope) -> Value:
 
 def _refusal(node: exp.Expr) -> str:
     if isinstance(node, exp.Alias):
-        return f"Did not expect {node.alias} here. A column name with spaces goes in backticks: `Order Status`."
+        return f"Did not expect {node.alias} here. A column name with spaces goes in backticks, as in `Order Status`."
     if isinstance(node, exp.DML | exp.DDL | exp.Command | exp.Drop | exp.Alter | exp.Set):
         return "Only expressions and SELECT queries are allowed: SQL here can change nothing."
     return f"{node.sql('spark')[:60]} is not supported. Write it another way."

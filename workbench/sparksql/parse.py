@@ -153,7 +153,9 @@ def _syntax_error(text: str, error: ParseError) -> SqlError:
     elif description.startswith("Required") or end >= len(text.rstrip()):
         message = f"Something is missing or out of place near {word}."
     else:
-        message = f"Did not expect {word} here. A column name with spaces or signs goes in backticks: `Order No.`."
+        message = (
+            f"Did not expect {word} here. A column name with spaces or signs goes in backticks, as in `Order No.`."
+        )
     return LocatedError(f"{message}\n{_pointer(text, max(end - len(word), 0), end)}")
 
 

@@ -26,6 +26,7 @@ from workbench.ui.tasks import soon
 from workbench.workspace.catalog import Entry
 from workbench.workspace.importing import original, saved_options
 
+_DROP = "Drop a CSV, Excel, Parquet or JSON file, or choose one"
 _SETTINGS = {
     "header_row": "Header row",
     "skip_footer": "Rows to leave out at the end",
@@ -47,7 +48,7 @@ class AddTable:
         self._read_for, self._named, self._showing = "", entry is not None, False
         self._browsing = Browsing(self._state.tasks, "dialog")
         self._drop = Markup(sizing_mode="stretch_width", margin=(7, 0))
-        self._show_drop("Drop a CSV, Excel, Parquet or JSON file, or choose one")
+        self._show_drop(_DROP)
         self._path = forms.text_input("Or a path, a folder, a pattern or a URL", placeholder="exports/orders-*.csv")
         self._path.param.watch(self._path_given, "enter_pressed")
         look = pmui.Button(
@@ -113,6 +114,7 @@ class AddTable:
     async def _path_given(self, *_: object) -> None:
         await forms.typing_arrived()
         with self._state.tasks.reporting(self._dialog.complain):
+            self._show_drop(_DROP)
             await self._take(self._typed_path(), None)
 
     def _typed_path(self) -> str:

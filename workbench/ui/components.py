@@ -1,5 +1,6 @@
 """The base of our own browser components, whose scripts and styles are in web/."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
@@ -9,6 +10,8 @@ from panel.custom import JSComponent
 
 from workbench.ui.tasks import soon
 
+# Bokeh says so when the page sends back a model that it has already, and then simply uses its own.
+warnings.filterwarnings("ignore", "reference already known")
 Handler = Callable[..., object]
 
 

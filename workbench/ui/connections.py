@@ -53,7 +53,7 @@ class ConnectionsPage(SidePage):
         )
         yield el("p.soft", "Folders, object stores and databases. Their passwords stay in environment variables.")
         rows = (self._row(name, spec if isinstance(spec, dict) else {}) for name, spec in sorted(self.known.items()))
-        yield listed(("Connection", "Kind", "Where", "Tables here", ""), rows, "There is none yet.")
+        yield listed(("Connection", "Kind", "Where", "Tables here", ""), rows, "No connections yet.")
 
     def _row(self, name: str, spec: dict[str, Any]) -> list[Child]:
         kind = kinds().get(str(spec.get("kind")).lower())

@@ -24,7 +24,7 @@ class JobsPage(SidePage):
                 el("a", "the API", href="api/docs", target="_blank"),
                 ". Its keys are in the user menu.",
             )
-            table = listed(("Job", "What", "User", "Asked", "Status", ""), map(_row, found), "There is none yet.")
+            table = listed(("Job", "What", "User", "Asked", "Status", ""), map(_row, found), "No jobs yet.")
             self.body.draw(el("h1", "API jobs"), about, table)
 
     async def _cancel(self, number: int) -> None:

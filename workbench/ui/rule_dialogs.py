@@ -44,7 +44,7 @@ def declare(dialog: Dialog) -> None:
     setting = ColumnNames(label="Key", doc="The columns that identify a row.")
     key = forms.input_for(setting, list(declared.key), forms.Offers(columns), lambda *_: None)
     tags = {column: ", ".join(given) for column, given in declared.tags.items() if column in columns}
-    column = pmui.Select(label="Column", options=columns, searchable=len(columns) > 12, **forms.SMALL)
+    column = pmui.Select(label="Column to tag", options=columns, searchable=len(columns) > 12, **forms.SMALL)
     own = forms.text_input("Its tags, separated by commas", tags.get(columns[0], ""), placeholder="personal, money")
     overview = words("")
 
@@ -63,7 +63,8 @@ def declare(dialog: Dialog) -> None:
         await state.change("", partial(state.home.declare, name, key=key.value(), tags=lists))
 
     about = words(
-        "With a key, a query rule's rows are marked in the grid, and a correction outlasts other changes to its row. "
-        "A rule can aim at every column with a tag."
+        "With a key, each violation is known as new or old, a query rule's rows are marked in the grid, and "
+        "corrections and waivers outlast other changes to their rows."
     )
-    dialog.ask("Key and tags", about, key.view, column, own, overview, confirm="Save", action=save)
+    tagging = words("Tags are your own words for columns. A rule can aim at every column with a tag.")
+    dialog.ask("Key and tags", about, key.view, tagging, column, own, overview, confirm="Save", action=save)

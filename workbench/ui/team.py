@@ -67,7 +67,7 @@ class TeamPage(SidePage):
             ]
             for name, role in self._team.users().items()
         )
-        yield listed(("User", "Role", ""), rows, "There is none yet.")
+        yield listed(("User", "Role", ""), rows, "No users yet.")
 
     def _limits(self) -> Iterator[Child]:
         yield el(

@@ -7,7 +7,7 @@ from typing import Any
 import panel as pn
 import panel_material_ui as pmui
 
-from workbench.core.words import counted, percent
+from workbench.core.words import counted, listing, percent
 from workbench.reports.nodes import Child, button, el
 from workbench.rules.filters import Picked
 from workbench.rules.result import Result
@@ -77,7 +77,9 @@ class TriageTab:
         failing = _failing(result)
         self._rule = self._rule if self._rule in failing else next(iter(failing), "")
         self._head.draw(el(".row.heading", el("h2", "What is new")), self._about_news(result))
-        self._body.draw(self._rules(result), self._causes(result), self._waivers(result))
+        broken = list(dict.fromkeys(outcome.rule.id for outcome in result.outcomes if not outcome.ran))
+        missing = banner("error", f"{listing(broken)} could not run, so nothing is known here.") if broken else None
+        self._body.draw(missing, self._rules(result), self._causes(result), self._waivers(result))
 
     def _about_news(self, result: Result) -> Child:
         state = self._state

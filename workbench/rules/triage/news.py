@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -31,6 +31,8 @@ MOST_FOLLOWED = 1_000_000
 Series = tuple[str, str]
 """A rule's ID in lower case, and its target."""
 _NEXT_COPY = np.uint64(0x9E3779B97F4A7C16)
+WAIVED = np.uint64(1)
+"""Every mark is odd. One is recorded without this bit if it was waived, so that it is new when its waiver ends."""
 _lock = threading.Lock()
 _hashed: WeakKeyDictionary[Table, dict[tuple[str, ...], tuple[FrozenBitMap, Numbers]]] = WeakKeyDictionary()
 
@@ -139,10 +141,19 @@ def places_in(ordered: Numbers, wanted: Numbers) -> tuple[Numbers, Numbers]:
     return found, places[found]
 
 
+def as_recorded(outcome: Outcome, marks: Numbers) -> Numbers:
+    return marks ^ WAIVED * _is_waived(outcome) if outcome.waivers else marks
+
+
+def _is_waived(outcome: Outcome) -> Numbers:
+    return np.isin(numbers(outcome.failing), list(outcome.waivers))
+
+
 def as_earlier(result: Result, key: Sequence[str]) -> Earlier:
     marks = marks_of(replace(result, declared=replace(result.declared, key=tuple(key))))
+    found = {series_of(o): as_recorded(o, marks[series_of(o)]) for o in filter(is_followed, result.outcomes)}
     at = int(result.clock.now.timestamp())
-    return Earlier(result.table.name, {name: Known(np.sort(own), np.full(len(own), at)) for name, own in marks.items()})
+    return Earlier(result.table.name, {name: Known(np.sort(own), np.full(len(own), at)) for name, own in found.items()})
 
 
 def compared(result: Result, earlier: Earlier, marks: Mapping[Series, Numbers] | None = None) -> Result:
@@ -152,16 +163,21 @@ def compared(result: Result, earlier: Earlier, marks: Mapping[Series, Numbers] |
         if (own := marks.get(series := series_of(outcome))) is None:
             return replace(outcome, news=None)
         known, rows = earlier.known.get(series, NONE_KNOWN), numbers(outcome.failing)
-        is_known, places = places_in(known.marks, own)
-        sets = bitmap(rows[~is_known]), bitmap(rows[is_known])
-        news = News(*sets, known.since[places], np.delete(known.marks, places), series not in earlier.known)
+        is_found, places = places_in(known.marks | WAIVED, own)
+        is_known = is_found.copy()
+        is_known[is_found] = (known.marks[places] == own[is_found]) | _is_waived(outcome)[is_found]
+        sets, since = (bitmap(rows[~is_known]), bitmap(rows[is_known])), known.since[places[is_known[is_found]]]
+        news = News(*sets, since, np.delete(known.marks, places) | WAIVED, series not in earlier.known)
         return replace(outcome, news=news)
 
     return replace(result, outcomes=tuple(map(with_news, result.outcomes)), earlier=earlier)
 
 
-def only_new(result: Result) -> Result:
-    """Its statuses go by the new violations alone. A rule's first run sets its starting point, and only warns."""
+def only_new(result: Result, starting: Container[Series] = ()) -> Result:
+    """Its statuses go by the new violations alone. A rule's first run sets its starting point, and only warns.
+
+    So do those of `starting`, which have run before but never at a gate.
+    """
 
     def gated(outcome: Outcome) -> Outcome:
         if (news := outcome.news) is None or not outcome.failing:
@@ -170,10 +186,11 @@ def only_new(result: Result) -> Result:
             return replace(outcome, message=f"{outcome.message} {said}".strip()) if too_many else outcome
         known = union([FrozenBitMap(outcome.waivers), news.still, *[news.new] * news.is_first])
         lenient = leaving_out(outcome, known, result.table, result.declared)
-        if not news.is_first or outcome.status == "valid":
+        is_starting = news.is_first or (series_of(outcome) in starting and lenient.status == "valid")
+        if not is_starting or outcome.status == "valid":
             return lenient
-        found = counted(failures_in(outcome, news.new, result.table, result.declared), "violation")
-        said = f"It had not run before, so its starting point is {found}."
+        found = counted(failures_in(outcome, outcome.open, result.table, result.declared), "violation")
+        said = f"This is its first gate with this key, so its starting point is {found}."
         return replace(lenient, status=worst([lenient.status, "warning"]), message=f"{outcome.message} {said}".strip())
 
     return replace(result, outcomes=tuple(map(gated, result.outcomes)), counts_only_new=True)

@@ -42,7 +42,7 @@ class IncidentsPage(SidePage):
             self.body.draw(
                 el(".row", el("h1.grow", "Incidents"), tabs),
                 el("p.soft", "An incident gathers the repeated failures of one table, category and family of rule."),
-                listed(head, (_row(incident, incident.id in stuck) for incident in found), "There is none."),
+                listed(head, (_row(incident, incident.id in stuck) for incident in found), "No incidents here."),
             )
 
     async def _handle(self, number: int) -> None:

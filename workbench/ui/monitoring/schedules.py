@@ -89,7 +89,7 @@ class SchedulesPage(SidePage):
         )
         if found and not self._monitoring.schedules.is_watched():
             yield banner("warning", "Nothing is firing these. They need workbench serve, or workbench schedules run.")
-        yield listed(("Schedule", "Runs", "When", "Next", "Last", ""), map(_schedule, found), "There is none yet.")
+        yield listed(("Schedule", "Runs", "When", "Next", "Last", ""), map(_schedule, found), "No schedules yet.")
 
     def _alerts(self) -> Iterator[Child]:
         alerts, kept = self._monitoring.alerts, self._monitoring.keep()
@@ -103,7 +103,7 @@ class SchedulesPage(SidePage):
         )
         yield el("p.soft", "One is sent each time that an incident's status changes.")
         rows = (_channel(name, spec if isinstance(spec, dict) else {}) for name, spec in alerts.settings().items())
-        yield listed(("Name", "Kind", "For", ""), rows, "They go nowhere yet.")
+        yield listed(("Name", "Kind", "For", ""), rows, "No place for alerts yet. Add a webhook, Slack or email.")
         yield deliveries(sent)
         about = (
             f"Results are kept for {kept.days:,} days, and the rows of each table's last {kept.failing_rows:,} runs. "

@@ -1,5 +1,6 @@
 """A table's recorded runs: how it stands, each rule's trend, and the runs themselves."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -65,6 +66,8 @@ class StatusTab:
                 schedule,
                 style="justify-content:center",
             )
+            if state.as_saved or not (state.rules or state.shared):
+                about, buttons = "No run is recorded, since it has no rules of its own to run.", el("")
             self._head.draw(el(".empty", el("p", about), buttons))
             self._lists.draw()
             self._chart.clear()
@@ -102,7 +105,8 @@ class StatusTab:
         )
         yield el(".row.heading", tabs, el(".grow"), button(".plain", "Schedule…", send={"action": "schedule"}))
         order = ("fatal", "execution_error", "error", "warning", "valid", None)
-        ranked = sorted(status[self._part].items(), key=lambda pair: order.index(pair[1].get("current_severity")))
+        by_name = sorted(status[self._part].items(), key=lambda pair: re.sub(r"\d+", lambda n: n[0].zfill(9), pair[0]))
+        ranked = sorted(by_name, key=lambda pair: order.index(pair[1].get("current_severity")))
         head = (PARTS[self._part], "Now", "At worst", "KPI", "Checks", "Last run")
         yield listed(head, (self._line(name, own, status) for name, own in ranked[:MOST_LINES]))
         yield el("p.soft", f"The worst {MOST_LINES} of {len(ranked):,}") if len(ranked) > MOST_LINES else None

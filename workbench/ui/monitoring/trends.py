@@ -13,6 +13,7 @@ from workbench.ui.tasks import soon
 from workbench.workspace.monitoring.status import kpi_of
 
 COLOURS = {"valid": BLUE, "warning": AMBER, "error": "#dc5560", "fatal": "#a85cc9", "execution_error": "#6b7280"}
+_LEAST_DAYS = 13
 _HALF_BAR = np.timedelta64(10, "h")
 _FRAME: dict[str, Any] = {
     "responsive": True, "height": 190, "xlabel": "", "ylabel": "", "show_frame": False, "shared_axes": False,
@@ -27,10 +28,11 @@ def _axes(form: str, plot: Any, _: object) -> None:
     figure.outline_line_width, figure.min_border_right = 0, 20
 
 
-def _marks(times: Any) -> dict[str, Any]:
+def _marks(times: Any, days: int = 0) -> dict[str, Any]:
+    """The axis goes back at least so many `days`."""
     hover = HoverTool(tooltips="<div style='max-width:320px'>@about</div>")  # Bokeh escapes what it fills in
     span = max(np.ptp(times) / 40, np.timedelta64(14, "h"))
-    limits = times.min() - span, times.max() + span
+    limits = min(times.min(), times.max() - np.timedelta64(days, "D")) - span, times.max() + span
     return {"tools": [hover, "tap"], "default_tools": [], "nonselection_alpha": 1, "xlim": limits, "color": "colour"}
 
 
@@ -50,7 +52,7 @@ def kpi_by_day(days: Mapping[str, list[int]], chosen: Callable[[str], object]) -
     times, kpis = np.array(list(known), "datetime64[s]"), [kpi / 100 for kpi in known.values()]
     about = [f"{day}: {kpi:.1f}%" for day, kpi in known.items()]
     dots = hv.Scatter((times, kpis, about, [BLUE] * len(kpis)), "at", ["kpi", "about", "colour"]).opts(
-        size=7, **_marks(times)
+        size=7, **_marks(times, _LEAST_DAYS)
     )
     _tapped(dots, times, list(known), chosen)
     line = hv.Curve((times, kpis), "at", "kpi").opts(color=BLUE, default_tools=[], responsive=True)
@@ -67,7 +69,7 @@ def failures_by_day(days: Mapping[str, list[int]], chosen: Callable[[str], objec
             bars.append((time - _HALF_BAR, tops[n], time + _HALF_BAR, tops[n + 1], colour, about))
     chart = holoviews().Rectangles(bars, vdims=["colour", "about"])
     limits = 0, max(1, *(bar[3] for bar in bars)) * 1.05
-    chart.opts(line_color=None, ylim=limits, hooks=[partial(_axes, "0,0")], **_marks(times), **_FRAME)
+    chart.opts(line_color=None, ylim=limits, hooks=[partial(_axes, "0,0")], **_marks(times, _LEAST_DAYS), **_FRAME)
     _tapped(chart, times, list(days), chosen)
     return pane(chart, "failures")
 

@@ -124,7 +124,7 @@ export function render({model}) {
   function flagsCell(row) {
     const rules = failed(row)
     const ids = [...new Set(rules.map((rule) => rule.id))] // a rule counts once, however many of its columns fail
-    const content = rules.length === 0 ? (data.checked ? "0" : "…") : [
+    const content = rules.length === 0 ? (data.checked ? "0" : "–") : [
       h(`span.chip.${worst(rules) ?? "waived"}`, {}, icon(worst(rules) ?? "valid"), String(ids.length)),
       rules.some((rule) => rule.notes.includes("New")) && h("span.new", {}, "new"),
       h("span.ids", {}, ids.join(" ")),

@@ -53,7 +53,7 @@ def listing(last_runs: Mapping[str, Run | None]) -> Iterator[Child]:
         for name, run in last_runs.items()
     )
     head = el("tr", (el("th", text) for text in ("Workflow", "Last run", "", "")))
-    yield el("table.changes", head, rows, style="margin-top:12px") if last_runs else el(".empty", "There is none yet.")
+    yield el("table.changes", head, rows, style="margin-top:12px") if last_runs else el(".empty", "No workflows yet.")
 
 
 def configurations(known: Mapping[str, Configuration]) -> Iterator[Child]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from workbench.core.words import counted, listing
+from workbench.core.words import counted
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
@@ -111,7 +111,8 @@ class Checks:
             return "No active rule matches that, so nothing was checked."
         words = ("valid", "at warning", "at error", "at fatal", "that could not run")
         found = [f"{count:,} {word}" for count, word in zip(self.counts.values(), words, strict=True) if count]
-        return f"{self.highest_severity}: of the checks on {counted(len(self.runs), 'table')}, {listing(found)}."
+        checks = counted(sum(self.counts.values()), "check")
+        return f"{self.highest_severity}: {checks} on {counted(len(self.runs), 'table')} ({', '.join(found)})."
 
     def __repr__(self) -> str:
         return self.headline()

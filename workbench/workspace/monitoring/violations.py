@@ -47,6 +47,8 @@ class Followed:
         spans["ended"][lasting[~goes_on]] = run
         begun = np.zeros(len(marks) - len(places), SPAN)
         begun["mark"], begun["began"], begun["at"] = np.delete(marks, places), run, max(now.timestamp(), 0)
+        is_same, before = places_in(spans["mark"][lasting], begun["mark"] ^ news.WAIVED)  # only its waiver came or went
+        begun["at"][is_same] = spans["at"][lasting[before]]
         spans = np.insert(spans, np.searchsorted(spans["mark"], begun["mark"], "right"), begun)
         return replace(self, last_run=run, spans=spans)
 
@@ -90,15 +92,19 @@ def follow(
     else:
         before = for_gate(followed) if only_new else earlier(followed, "the previous run", lambda own: own.last_run)
     result = news.compared(result, before, marks) if followed or only_new else result
-    result = news.only_new(result) if only_new else result
+    passed = {news.series_of(o) for o in news.only_new(result).outcomes if o.status == "valid"} if only_new else ()
+    if only_new:
+        result = news.only_new(result, [series for series, own in followed.items() if not own.accepted])
     ((oldest,),) = execute("SELECT coalesce(min(id), ?) FROM check_runs WHERE key = ?", [run, key])
     for outcome in result.outcomes:
         old = followed.get(series := news.series_of(outcome)) or Followed(run, 0, 0, np.zeros(0, SPAN))
         if series not in marks or old.last_run > run:  # a later run has ended first
             continue
-        new = old.after(run, result.clock.now, marks[series], min(oldest, old.accepted or oldest))
+        new = old.after(
+            run, result.clock.now, news.as_recorded(outcome, marks[series]), min(oldest, old.accepted or oldest)
+        )
         if only_new:
-            is_let_through = outcome.status == "valid" or not old.last_run
+            is_let_through = series in passed or not old.last_run
             new = replace(new, accepted=run if is_let_through else old.accepted or old.last_run)
         values = [key, *series, by, new.first_run, new.last_run, new.accepted, new.spans.tobytes()]
         execute("INSERT OR REPLACE INTO violations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
