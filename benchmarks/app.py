@@ -90,6 +90,7 @@ def journey(page, data, folder):
         before = (counts := page.locator('[data-rule="R1"] .foot .grow')).inner_text()
         press(page, "Edit R1")
         write_sql(page, "Expression", f"total > {limit}")
+        page.wait_for_timeout(1000)  # as for reading the preview
         (save := page.get_by_role("button", name="Save rule")).hover()
         start = time.perf_counter()
         save.click()

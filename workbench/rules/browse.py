@@ -9,12 +9,13 @@ import numpy as np
 from pyroaring import FrozenBitMap
 
 from workbench.core.storage import Numbers, numbers_of
-from workbench.core.table import VIOLATIONS, Column
+from workbench.core.table import VIOLATIONS, Column, GivenTables
 from workbench.engines import duck
 from workbench.rules.filters import Picked, ValueFilter, matching
 from workbench.rules.messages import violations_in
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import KINDS, Result
+from workbench.rules.verdicts import remembered
 from workbench.sources.row_sets import InClusterRows, every_row, is_among, numbers, union
 from workbench.sources.table import typed_text
 from workbench.sparksql.scan import Scan
@@ -130,6 +131,12 @@ class Browser:
         return rows[np.argsort(counts[rows], kind="stable")]
 
     def _sorted_stretch(self, number: int) -> Numbers:
+        result, selection = self.result, self.selection
+        if len(self.selected) == result.table.rows:  # the order then outlasts a change of rules
+            key = "sorted", selection.sort, selection.descending, number
+            return remembered(
+                result.table, key, GivenTables({}), result.clock, lambda _: self._sort(number * SORTED_AT_ONCE)
+            )
         if number not in self._sorted:
             self._sorted[number] = self._sort(number * SORTED_AT_ONCE)
         return self._sorted[number]

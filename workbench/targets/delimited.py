@@ -25,8 +25,7 @@ from workbench.sparksql.tree import FALSE, Sql, clause, expr, holds, listed, mat
 
 # An apostrophe before the sign is guarded too, so that taking the guard off again is never in doubt.
 FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
-_QUOTED = '";|\t\r\n'
-_DOUBTFUL = rf"[,{_QUOTED}]|(?:^|\x1f){FORMULA.removeprefix('^')}"
+_DOUBTFUL = rf"(?:^|\x1f){FORMULA.removeprefix('^')}"
 _NUMBER = f"{number_shape('.')}|{number_shape(',')}|[+-]|-(?i:inf)"
 
 
@@ -73,23 +72,29 @@ def _lines(table: Table, exact: bool) -> Iterator[pa.Table]:
     )
     rows = scan.select(list(texts))
     risky = FALSE if exact else holds("regexp_matches(cell, {}) AND NOT {}", FORMULA, matches(cell, _NUMBER))
-    # Other separators are quoted too, since a spreadsheet in another country may split at them.
-    needs_quotes = holds("regexp_matches(cell, {})", f"[,{_QUOTED}]")
-    written = when(needs_quotes, expr(STRING, "{1} || replace({0}, {1}, {2}) || {1}", cell, '"', '""'), cell)
     # The cells go through one lambda, so that a wide table does not compile the patterns once for each column.
     cells = clause("[{}]", listed(names))
     safe = clause("list_transform({}, lambda cell: if({}, '''' || cell, cell))", cells, risky)
-    careful = expr(STRING, "array_to_string(list_transform({}, lambda cell: coalesce({}, '')), ',')", safe, written)
+    careful = expr(
+        STRING, "array_to_string(list_transform({}, lambda cell: coalesce({}, '')), ',')", safe, _quoted(cell)
+    )
     risks = clause("CAST(len(list_filter({}, lambda cell: {})) AS INT)", cells, risky)
-    # Most rows need none of that, which one look at all of their text shows.
+    # Most rows need no guard, which one look at all of their text shows.
     typed = [name for name, column in zip(names, table.columns, strict=True) if not _is_harmless(column)]
     doubtful = holds("regexp_matches(concat_ws(chr(31), {}), {})", listed(typed), _DOUBTFUL) if typed else FALSE
-    plain = expr(STRING, "concat({})", listed(names, ", ',', "))
+    doubtful = FALSE if exact else doubtful
+    plain = expr(STRING, "concat({})", listed((_quoted(name) if name in typed else name for name in names), ", ',', "))
     # A row of blanks starts with "", which tells it from an empty line.
     start = expr(STRING, "if(coalesce({}) IS NULL, {}, '')", listed(names), '""')
     line = expr(STRING, "concat({}, if(doubtful, {}, {}), {})", start, careful, plain, "\r\n")
     found = clause("{}, CASE WHEN doubtful THEN {} ELSE 0 END, {}", line, risks, _hash(names))
     return duck.stream(clause("SELECT {} FROM (SELECT *, {} AS doubtful FROM ({}))", found, doubtful, rows))
+
+
+def _quoted(cell: Sql) -> Sql:
+    """Other separators are quoted too, since a spreadsheet in another country may split at them."""
+    needs_quotes = holds("regexp_matches({}, {})", cell, '[",;|\t\r\n]')
+    return when(needs_quotes, expr(STRING, "{1} || replace({0}, {1}, {2}) || {1}", cell, '"', '""'), cell)
 
 
 def _is_harmless(column: Column) -> bool:

@@ -149,9 +149,8 @@ class StatusTab:
 
 
 def _tiles(status: dict[str, Any]) -> Iterator[Child]:
-    counts = ", ".join(
-        f"{status[key]:,} {key.replace('_results', '').replace('_', ' ')}" for key in COUNTERS if status[key]
-    )
+    words = ("valid", "warning", "error", "fatal", "not run")
+    counts = ", ".join(f"{status[key]:,} {word}" for key, word in zip(COUNTERS, words, strict=True) if status[key])
     tiles = (
         ("Now", severity(status.get("current_severity")), when(status["last_run"]["started_at"])),
         ("At worst", severity(status.get("highest_historical_severity")), "In the last month"),
