@@ -55,7 +55,9 @@ def answers(folder, out):
     timed("the counts with those waivers", lambda: home.check("shop.orders", record=False))
     steps = routing(folder, out)
     steps.insert(3, {"name": "breaks", "kind": "formula", "columns": {"quantity": "if(country = 'DE', 0, quantity)"}})
-    print(timed("which step broke it", lambda: wb.trace({"steps": steps}, "positive", workspace=home)))
+    for _ in range(3):  # nothing is remembered between them, but the first also imports the steps
+        found = timed("which step broke it", lambda: wb.trace({"steps": steps}, "positive", workspace=home))
+    print(found)
 
 
 def accuracy(seeds):

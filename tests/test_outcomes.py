@@ -231,3 +231,20 @@ def test_rules_that_share_a_pass_or_go_by_value_give_what_each_gives_alone(home,
     monkeypatch.setattr(passes, "_by_value", lambda tests: used.append(by_value(tests)) or used[-1])
     assert [facts(outcome) for outcome in wb.check(data.changed(), rules).outcomes] == alone
     assert any(used) and sum(status == "execution_error" for status, *_ in alone) == 3
+
+
+@pytest.mark.parametrize("known", [[], [None], [5], [-3, 0, 7, 8, 15, 16, None], [2**63 - 1, 2**63 - 9], [0, 2**40]])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "k IN (SELECT k FROM other)",
+        "k NOT IN (SELECT k FROM other WHERE k <> 7) OR k IN (SELECT k FROM other WHERE k > 8)",
+        "k IN (SELECT o.k FROM other o WHERE o.k >= this.k)",
+    ],
+)
+def test_a_large_tables_lookup_gives_the_same_verdict(monkeypatch, known, condition):
+    keys = pa.table({"k": [None, -(2**63), 2**63 - 1, 2**63 - 2, 2**40, *range(-5, 20)]})
+    others = {"tables": {"other": pa.table({"k": pa.array(known, pa.int64())})}}
+    expected = counts(keys, condition, **others), failing(keys, condition, **others)
+    monkeypatch.setattr(passes, "MANY_ROWS", 0)
+    assert (counts(keys, condition, **others), failing(keys, condition, **others)) == expected

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -9,14 +10,16 @@ import numpy as np
 import pyarrow as pa
 from pyroaring import FrozenBitMap
 
+from workbench.core.errors import SqlError
 from workbench.core.storage import Derived, ParquetFile, numbers_of
 from workbench.engines import duck
 from workbench.sources.row_sets import InClusterRows, bitmap, every_row, note_size, row_numbers, sizes, union
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.translate import BLANK, FAILS, PASSES, RowTest
-from workbench.sparksql.tree import Sql, all_of, any_of, clause, holds, listed, source
+from workbench.sparksql.tree import Lookup, Sql, all_of, any_of, clause, holds, listed, source
 
-FEW_ROWS = 100_000
+FEW_ROWS, MANY_ROWS = 100_000, 1_000_000
+MOST_BITS = 4_000_000
 _COSTLY = re.compile(r"regexp_|TRY_CAST|strptime|upper\(|lower\(|trim\(| IN \(")
 
 
@@ -43,6 +46,7 @@ def verdicts(tests: Sequence[RowTest], timezone: str, *, all_rows: bool = False)
         rows, judged = found
     else:
         rows, judged = first.states(), None
+        rows = _with_bits(rows, timezone) if table.rows >= MANY_ROWS else rows
     wanted = [FAILS, *[BLANK] * all_rows, *[PASSES] * (all_rows and judged is None)]
     columns = [Sql("count(*)")]
     for n in range(len(tests)):
@@ -121,6 +125,25 @@ def _with_repeated_keys(test: RowTest, timezone: str) -> tuple[Sql, int] | None:
     doubtful = holds("{} IN (SELECT c0 FROM {}) OR {} IS NOT TRUE", hashed, row_numbers(repeated), alone)
     columns = [test.scan.row, clause("{} AS s0", test.state)]
     return test.scan.select(columns, clause("WHERE {}", all_of([test.kept.sql, doubtful]))), size
+
+
+def _with_bits(query: Sql, timezone: str) -> Sql:
+    """Keys that are counted up, as most are, are looked up in a string of bits. A hash table misses the cache."""
+    lookup = next((node for node in query.walk() if isinstance(node, Lookup)), None)
+    if lookup is None:
+        return query
+    key, known = lookup.parts
+    with suppress(SqlError):  # it may need what only the whole query has
+        ((low, high),) = duck.fetch_rows(clause("SELECT min(k), max(k) FROM ({}) AS known(k)", known), timezone)
+        if low is not None and high - low < MOST_BITS:
+            place = "CAST(CAST({} AS BIGINT) - {} AS INT)"
+            packed = f"SELECT base64(CAST(bitstring_agg({place}, 0, {{}}) AS BLOB)) FROM ({{}}) AS known(k)"
+            ((bits,),) = duck.fetch_rows(clause(packed, Sql("k"), low, (high - low) | 15, known), timezone)
+            is_set = holds(f"get_bit(CAST(from_base64({{}}) AS BIT), {place}) = 1", bits, key, low)
+            found = holds("CASE WHEN {} BETWEEN {} AND {} THEN {} ELSE FALSE END", key, low, high, is_set)
+            if (made := query.substitute(lookup, found)).text:
+                return made
+    return query
 
 
 def _in_cluster(tests: Sequence[RowTest], timezone: str) -> list[Verdict]:

@@ -9,7 +9,7 @@ from workbench.sparksql.dispatch import translates
 from workbench.sparksql.queries import query
 from workbench.sparksql.relations import Opened
 from workbench.sparksql.scope import Scope
-from workbench.sparksql.tree import Sql, all_of, clause, expr, first_of, holds, listed, not_null, when
+from workbench.sparksql.tree import Lookup, Sql, all_of, clause, expr, first_of, holds, listed, not_null, when
 from workbench.sparksql.values import Value, junk_of
 
 
@@ -30,6 +30,7 @@ def _unless_spoilt(found: Sql, junk: Sql | None) -> Value:
 
 
 def in_subquery(key: list[Value], node: exp.Expr, scope: Scope) -> Value:
+    reads = len(scope.reads)
     rows, junk = _inner(node, scope)
     if len(rows.values) != len(key):
         raise SqlError(f"IN compares {len(key)} value(s) here, but its subquery gives {len(rows.values)} column(s).")
@@ -37,6 +38,8 @@ def in_subquery(key: list[Value], node: exp.Expr, scope: Scope) -> Value:
     packed = "{}" if len(key) == 1 else "row({})"
     known = clause(f"SELECT {packed} FROM {{}} WHERE {{}}", listed(theirs), rows.item, all_of(map(not_null, theirs)))
     found = expr(BOOLEAN, f"{packed} IN ({{}})", listed(ours), known)
+    if len(key) == 1 and ours[0].type.is_integer and theirs[0].type.is_integer and len(scope.reads) == reads:
+        found = Lookup(found.template, found.parts, BOOLEAN)
     return _unless_spoilt(when(all_of(map(not_null, ours)), found), junk)
 
 

@@ -101,6 +101,10 @@ class Spark(Sql):
     """A template in Spark's own SQL."""
 
 
+class Lookup(Sql):
+    """A whole number IN a query that does not depend on the row. Its parts are those two."""
+
+
 @dataclass(frozen=True)
 class Source(Sql):
     """Stored cells. The engine opens these and nothing else."""
