@@ -128,7 +128,7 @@ def _with_repeated_keys(test: RowTest, timezone: str) -> tuple[Sql, int] | None:
 
 
 def _with_bits(query: Sql, timezone: str) -> Sql:
-    """Keys that are counted up, as most are, are looked up in a string of bits. A hash table misses the cache."""
+    """Keys that are counted up, as most are, are looked up in a string of bits."""
     lookup = next((node for node in query.walk() if isinstance(node, Lookup)), None)
     if lookup is None:
         return query
