@@ -1,6 +1,7 @@
 """The cases of the rule kinds, the steps and Spark SQL itself give on a real Spark what they give on this machine."""
 
 import json
+import os
 from inspect import signature
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from test_kinds import ROW_CASES, TABLE_CASES, given  # noqa: F401
 from test_spark_sql import SPARK, differences, same
 
 import workbench as wb
+
+# All of them take Spark several minutes. Usually one case of each rule kind runs, and a third of the steps' cases.
+EVERY_CASE = bool(os.environ.get("EVERY_SPARK_CASE"))
+KIND_CASES = ROW_CASES + TABLE_CASES
 
 
 @pytest.fixture
@@ -27,7 +32,11 @@ def facts(result):
     return said.pop("rules"), typed(here.table), said, here.messages().to_numpy().tolist()
 
 
-@pytest.mark.parametrize("case", ROW_CASES + TABLE_CASES, ids=lambda case: case[0])
+@pytest.mark.parametrize(
+    "case",
+    KIND_CASES if EVERY_CASE else list({case[0]: case for case in KIND_CASES}.values()),
+    ids=lambda case: case[0],
+)
 def test_rule_kinds(given, spark, case):  # noqa: F811
     data, rule, others = given(*case[:3])
     assert facts(wb.check(data, [rule], others, engine=spark)) == facts(wb.check(data, [rule], others))
@@ -79,7 +88,7 @@ def cases_of(*modules):
             yield pytest.param(test, named, id=f"{test.__name__[5:]}-{number}")
 
 
-@pytest.mark.parametrize(("test", "case"), list(cases_of(test_steps, test_cleansing)))
+@pytest.mark.parametrize(("test", "case"), list(cases_of(test_steps, test_cleansing))[:: 1 if EVERY_CASE else 3])
 def test_steps_of_every_kind(spark, monkeypatch, request, test, case):
     preview, seen = wb.preview, set()
 

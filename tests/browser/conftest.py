@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=20_000)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET += ["--disable-gpu", "--disable-software-rasterizer"]  # emulating a graphics card is slow
 
 
 @pytest.fixture(scope="session")
