@@ -93,8 +93,8 @@ def run_job(job: str, args: argparse.Namespace, output: Path) -> Figures:
                 result = measure(*runners[name], job, args.data, output)
                 found = result["counts"]
                 if job == "flags" and name == "workbench" and not turn:
-                    found = dict(duckdb.execute(FLAGGED, [str(output)]).fetchall())
-                if wrong := {rule: (found.get(rule), n) for rule, n in expected.items() if found.get(rule, 0) != n}:
+                    found = dict.fromkeys(found, 0) | dict(duckdb.execute(FLAGGED, [str(output)]).fetchall())
+                if wrong := {rule: (found.get(rule), n) for rule, n in expected.items() if found.get(rule) != n}:
                     raise RuntimeError(f"counts differ (got, expected): {wrong}")
                 runs[name].append(result)
             except (RuntimeError, OSError) as error:

@@ -92,9 +92,13 @@ def follow(
     else:
         before = for_gate(followed) if only_new else earlier(followed, "the previous run", lambda own: own.last_run)
     result = news.compared(result, before, marks) if followed or only_new else result
-    passed = {news.series_of(o) for o in news.only_new(result).outcomes if o.status == "valid"} if only_new else ()
+    passed: set[Series] = set()
     if only_new:
-        result = news.only_new(result, [series for series, own in followed.items() if not own.accepted])
+        gated = news.only_new(result)
+        passed = {news.series_of(outcome) for outcome in gated.outcomes if outcome.status == "valid"}
+        # A first gate warns of what it accepts, but lets it through all the same.
+        starting = [series for series, own in followed.items() if not own.accepted]
+        result = news.only_new(result, starting) if starting else gated
     ((oldest,),) = execute("SELECT coalesce(min(id), ?) FROM check_runs WHERE key = ?", [run, key])
     for outcome in result.outcomes:
         old = followed.get(series := news.series_of(outcome)) or Followed(run, 0, 0, np.zeros(0, SPAN))
