@@ -43,13 +43,18 @@ def step(name):
     print(f"{name:<44}{time.perf_counter() - start:8.1f} s")
 
 
-def paints(page, name, actions):
+def paint_times(page, actions):
     times = []
     for action in actions:
         page.locator("tbody").first.evaluate(WATCH)
         action()
         times.append(page.evaluate("window.painted"))
         page.wait_for_timeout(300)
+    return times
+
+
+def paints(page, name, actions):
+    times = paint_times(page, actions)
     print(f"{name:<44}{median(times):8.0f} ms (worst of {len(times)}: {max(times):.0f})")
 
 

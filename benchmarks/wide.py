@@ -1,23 +1,29 @@
-"""Times the features through the library, the command line and HTTP, on tables of many shapes. It makes its own data.
+"""Times the features through the library, the command line, HTTP and the app, on tables that it makes in many shapes.
 
 python benchmarks/wide.py [SHAPE]... [--only WORD]...
 """
 
 import argparse
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import duckdb
 import yaml
+from playwright.sync_api import expect, sync_playwright
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+from app import paint_times
 from calling import Api
+from clicking import press
 
 import workbench as wb
 
@@ -74,7 +80,8 @@ def served(home):
     key = subprocess.check_output([*command, "keys", "create", "timer"], text=True).strip()
     with subprocess.Popen([*command, "serve", "--no-browser", "--port", "0"], stdout=subprocess.PIPE, text=True) as app:
         try:
-            yield Api(next(found[0] for line in app.stdout if (found := re.search(r"http://\S+", line))), key)
+            link = next(found[0] for line in app.stdout if (found := re.search(r"http://\S+", line)))
+            yield link, Api(link, key)
         finally:
             app.terminate()
 
@@ -110,11 +117,64 @@ def features(folder, data, rules, flow):
     yield "command: copy", lambda: command("copy", data, "copy.csv" if data.suffix == ".parquet" else "copy.parquet")
     yield "command: verify", lambda: command("verify", data, data, "--key", "ticket")
     yield "command: status", lambda: command("status", table, "--workspace", home.folder)
-    with served(home) as api:
+    with served(home) as (_, api):
         route = "/connections/files/schemas/files/tables/tickets"
         yield "HTTP: run checks", lambda: api.check(table, waitTimeout=600)
         yield "HTTP: failing rows", lambda: api.get(f"{route}/failingrows")
         yield "HTTP: status", lambda: api.get(f"{route}/status")
+    with served(home) as (link, _), sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield from in_the_app(browser.new_page(viewport={"width": 1366, "height": 768}), f"{link}&table={table}")
+
+
+class Painted(float):
+    """Seconds that the page itself has timed."""
+
+
+def in_the_app(page, link):
+    expect.set_options(timeout=120_000)
+    page.set_default_timeout(120_000)
+    counts = page.locator('[data-rule="r1"] .foot .grow')
+
+    def painted(actions):
+        return Painted(median(paint_times(page, actions)) / 1000)
+
+    def opened():
+        page.goto(link)
+        expect(counts).to_contain_text("passed")
+
+    def summed_up():
+        (grid := page.locator(".scroller").first).evaluate("(grid) => grid.scrollTo(1e6, 0)")
+        expect(page.locator("thead th:has(.name)").last).to_contain_text("distinct")
+        grid.evaluate("(grid) => grid.scrollTo(0, 0)")
+
+    def edited():
+        press(page, "Edit r1")
+        page.get_by_role("textbox", name=re.compile("^Lowest")).fill("-5")
+        page.wait_for_timeout(1000)  # as for reading the preview
+        (save := page.get_by_text("Save rule")).hover()
+        start = time.perf_counter()
+        save.click()
+        expect(page.locator('[data-rule="r1"] .chip.valid')).to_be_visible()
+        return Painted(time.perf_counter() - start)
+
+    def tab(name, shown):
+        page.get_by_role("tab", name=name).click()
+        expect(page.locator(shown).first).to_be_visible()
+
+    rule_id, turn = page.get_by_role("textbox", name="Rule ID"), page.get_by_title("Next page").first
+    yield "app: open and check", opened
+    yield "app: figures of every column", summed_up
+    yield "app: next page", lambda: painted([turn.click] * 5)
+    yield "app: sort", lambda: painted([page.get_by_title("Sort by minutes_0").first.click] * 3)
+    yield "app: filter by a rule", lambda: painted([partial(rule_id.fill, text) for text in ("r2", "r3", "r4", "")])
+    yield "app: an edited rule's counts", edited
+    yield "app: triage", partial(tab, "Triage", ".figures-table:visible")
+    yield "app: profile", partial(tab, "Profile", '[data-tile="keys"]')
+    yield (
+        "app: suggestions",
+        partial(tab, "Suggestions", ".suggestion:not(.row), .empty:has-text('nothing more')"),
+    )
 
 
 def main():
@@ -126,9 +186,9 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             for name, work in features(Path(folder), *made(Path(folder), *SHAPES[shape])):
                 if not args.only or any(word in name for word in args.only):
-                    start = time.perf_counter()
-                    work()
-                    seconds.setdefault(name, []).append(f"{time.perf_counter() - start:.2f}")
+                    start, found = time.perf_counter(), work()
+                    taken = found if isinstance(found, Painted) else time.perf_counter() - start
+                    seconds.setdefault(name, []).append(f"{taken:.2f}")
         print(shape, "done", file=sys.stderr)
     for line in (["Seconds", *args.shapes], ["---"] * (len(args.shapes) + 1), *([k, *v] for k, v in seconds.items())):
         print(f"| {' | '.join(line)} |")

@@ -12,6 +12,7 @@ import pytest
 from helpers import DATA, ROOT
 
 import workbench as wb
+from workbench.rules import passes
 from workbench.sparksql.calls import function_names
 
 SPARK = DATA / "spark"
@@ -110,3 +111,20 @@ def test_doubles_are_rounded_as_they_are_written(name, mode, places):
     numbers = [math.nextafter(tie, towards) for tie in ties for towards in (-math.inf, tie, math.inf)]
     found = wb.sql(f"SELECT {name}(x, {places}) AS v FROM t", t=pa.table({"x": numbers})).to_arrow()["v"].to_pylist()
     assert found == [float(Decimal(repr(x)).quantize(Decimal(1).scaleb(-places), mode)) for x in numbers]
+
+
+def test_working_a_repeated_part_out_once_changes_no_verdict(monkeypatch):
+    cases = [json.loads(line) for line in (SPARK / "cases.jsonl").read_text(encoding="utf-8").splitlines()]
+    tests = ("({0}) IS NULL", "length(cast(({0}) AS string)) % 2 = 0 AND length(cast(({0}) AS string)) < 9")
+    rules = [{"category": "Validity", "expression": tests[n % 2].format(c["expr"])} for n, c in enumerate(cases)]
+
+    def verdicts():
+        return [
+            (o.status, o.passed, o.blank, list(o.failing)) for o in wb.check(SPARK / "rows.parquet", rules).outcomes
+        ]
+
+    expected, shared, share = verdicts(), [], passes.sharing
+    monkeypatch.setattr(passes, "FEW_ROWS", 0)
+    monkeypatch.setattr(passes, "sharing", lambda *given: shared.append(found := share(*given)) or found)
+    assert verdicts() == expected
+    assert sum(" AS h0 " in rows.text for rows, _ in shared) > 20

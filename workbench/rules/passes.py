@@ -12,9 +12,11 @@ from pyroaring import FrozenBitMap
 
 from workbench.core.errors import SqlError
 from workbench.core.storage import Derived, ParquetFile, numbers_of
+from workbench.core.types import STRING
 from workbench.engines import duck
 from workbench.sources.row_sets import InClusterRows, bitmap, every_row, note_size, row_numbers, sizes, union
 from workbench.sparksql.scan import Scan
+from workbench.sparksql.sharing import sharing
 from workbench.sparksql.translate import BLANK, FAILS, PASSES, RowTest
 from workbench.sparksql.tree import Lookup, Sql, all_of, any_of, clause, holds, listed, source
 
@@ -41,7 +43,7 @@ def verdicts(tests: Sequence[RowTest], timezone: str, *, all_rows: bool = False)
         return _in_cluster(tests, timezone)
     judged: int | None = table.rows
     if first.by_itself:
-        rows = _by_value(tests) or _not_passing(tests)
+        rows = _by_value(tests) or _with_shared_parts(tests) or _not_passing(tests)
     elif not (all_rows and first.has_where) and (found := _with_repeated_keys(first, timezone)):
         rows, judged = found
     else:
@@ -74,6 +76,19 @@ def _not_passing(tests: Sequence[RowTest], scan: Scan | None = None, *more: Sql)
     states = (clause(f"{{}} AS s{n}", test.state) for n, test in enumerate(tests))
     doubtful = any_of(holds("{} IS NOT TRUE", test.passes) for test in tests)
     return scan.select([scan.row, *states, *more], clause("WHERE {}", doubtful))
+
+
+def _with_shared_parts(tests: Sequence[RowTest]) -> Sql | None:
+    """Without the filter, if that would work something out, or read a value from its text, more than once."""
+    scan = Scan.of_all([test.scan for test in tests])
+    if scan.table.rows < FEW_ROWS:
+        return None
+    rows, passes = sharing(cells := scan.relation(), scan.alias, [test.passes for test in tests])
+    is_read = any(c.reading and c.type != STRING and c.text_at in scan.positions for c in scan.table.columns)
+    if rows is cells and not is_read:
+        return None
+    states = (replace(test, passes=own).state for test, own in zip(tests, passes, strict=True))
+    return clause("SELECT t.r, {} FROM {}", listed(clause(f"{{}} AS s{n}", s) for n, s in enumerate(states)), rows)
 
 
 def _by_value(tests: Sequence[RowTest]) -> Sql | None:

@@ -107,7 +107,10 @@ def _from_text(text: Sql, to: Type, trying: bool) -> Sql:
         shape = r"[+-]?\d+" if trying else r"[+-]?(\d+\.?\d*|\.\d*)"
         whole = expr(STRING, r"regexp_replace({}, '^[^\d+-.]*([+-]?)(\d*)(?s:.*)', '\10\2')", text)
         odd = when(matches(text, _SPACE + shape + _SPACE), plain_try_cast(whole, to))
-        return when(holds("{} NOT GLOB '*[!0-9-]*'", text), plain_try_cast(text, to), odd)
+        # Writing the number out again takes a quarter of the time of a look at its every sign.
+        number = plain_try_cast(text, to)
+        padded = when(holds("{} NOT GLOB '*[!0-9-]*'", text), number, odd)
+        return when(holds("{} = {}", plain_cast(number, STRING), text), number, padded)
     if to.is_decimal or to.is_floating:
         shape = rf"{_NUMBER}[dDfF]?|[+-]?((?i:inf|infinity)|NaN)|(?i:nan)" if to.is_floating else _NUMBER
         loose = text if to.is_floating else with_ascii_digits(text)
