@@ -72,3 +72,11 @@ def test_cells_are_exact():
         [""],
         ["[1,null]"],
     ]
+
+
+def test_a_page_that_was_read_ahead_is_the_same(table):
+    result = wb.check(table("n\n" + "\n".join(map(str, range(250)))), [{"category": "Validity", "expression": "n < 9"}])
+    ahead, plain = (Browser(result, Selection(sort="n", descending=True)) for _ in range(2))
+    for start in (100, 200, 300):
+        ahead.read_ahead(start)
+        assert [ahead.page(start), ahead.page(start, 7)] == [plain.page(start), plain.page(start, 7)]

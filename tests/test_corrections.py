@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import given
 from test_round_trips import tables
 
 import workbench as wb
+from workbench.sources.anchors import anchors_of
 
 HEADER = "id;zip;qty;price;day;paid\n"
 ROWS = [
@@ -344,3 +346,11 @@ def test_long_numbers_and_percentages_can_be_typed_anew(office, file):
     assert openpyxl.load_workbook("out.xlsx")["Data"]["E2"].number_format == "0.0%"
     back = office.save("out.xlsx", "back.xlsx", 'Enter("D2", "4111111111111137")', 'Enter("E2", "12%")')
     assert [change.new for change in home.review(back).changes] == ["4111111111111137", "12%"]
+
+
+@pytest.mark.parametrize("key", [(), ("id",), ("shop", "id")])
+def test_a_few_rows_of_a_large_table_get_the_anchors_that_they_have_among_all(key):
+    n = np.arange(140_000)
+    table = wb.read(pa.table({"id": pa.array(n // 3, mask=n % 1_000 == 7), "shop": n // 2 % 5}))
+    rows = np.array([0, 1, 2, 7, 1_007, 5_000, 139_999])
+    assert anchors_of(table, rows, key).tolist() == anchors_of(table, n, key)[rows].tolist()

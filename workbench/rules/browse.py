@@ -67,6 +67,7 @@ class Browser:
     def __init__(self, result: Result, selection: Selection) -> None:
         self.result, self.selection = result, selection
         self._sorted: dict[int, Numbers] = {}
+        self._ahead: Page | None = None
 
     @cached_property
     def selected(self) -> FrozenBitMap:
@@ -82,7 +83,14 @@ class Browser:
             rows &= wanted.rows if isinstance(wanted, Picked) else matching(result.table, wanted)
         return rows
 
+    def read_ahead(self, start: int) -> None:
+        """A page whose rows lie far apart takes long, since each stretch of the file that has one must be unpacked."""
+        if start < len(self.selected):
+            self._ahead = self.page(start)
+
     def page(self, start: int, size: int = PAGE_ROWS) -> Page:
+        if (ahead := self._ahead) and (start, size) == (ahead.start, PAGE_ROWS):
+            return ahead
         total = len(self.selected)
         start = max(start if start < total else (total - 1) // size * size, 0)
         rows = self._rows(start, min(start + size, total)).tolist()

@@ -152,10 +152,17 @@ class Result:
                 )
         return dict(zip(failing, sizes(list(failing.values())), strict=True))
 
+    @cached_property
+    def _by_id(self) -> dict[str, list[Outcome]]:
+        found: dict[str, list[Outcome]] = {}
+        for outcome in self.outcomes:
+            found.setdefault(outcome.rule.id.lower(), []).append(outcome)
+        return found
+
     def outcomes_of(self, rule: str) -> list[Outcome]:
         """One for each of the rule's targets."""
-        if found := [outcome for outcome in self.outcomes if outcome.rule.id.lower() == str(rule).strip().lower()]:
-            return found
+        if found := self._by_id.get(str(rule).strip().lower()):
+            return list(found)
         hint = suggestion(str(rule), self.failing_by_rule, listed="The IDs are")
         raise RuleError(f"No active rule has the ID {rule}.{hint}")
 

@@ -14,7 +14,7 @@ from workbench.core.table import Column
 from workbench.core.types import BIGINT, STRING
 from workbench.engines import duck
 from workbench.sources.grid import text_column
-from workbench.sources.row_sets import numbers, row_numbers
+from workbench.sources.row_sets import is_among, numbers, row_numbers
 from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, any_of, clause, expr, listed, matches, plain_cast, plain_try_cast, source, when
@@ -121,8 +121,19 @@ def own_columns(table: Table) -> tuple[str, ...]:
     )
 
 
+def _sharing_a_cell(table: Table, rows: Array, name: str) -> Array:
+    """The rows that are like any of these in one column. No other can have the same cells, or the same key."""
+    scan = Scan(table)
+    texts = scan.select([scan.row, clause("{} AS text", _joined([_text(scan, table.column(name))]))])
+    query = "SELECT r FROM ({0}) WHERE text IN (SELECT text FROM ({0}) WHERE {1}) ORDER BY r"
+    return numbers_of(duck.fetch(clause(query, texts, is_among(Sql("r"), rows)))[0])
+
+
 def anchors_of(table: Table, rows: Array, key: tuple[str, ...]) -> Array:
     found = np.zeros(len(rows), ANCHOR)
+    if len(rows) * 10 < table.rows > duck.BATCH_ROWS:
+        near = _sharing_a_cell(table, rows, key[0] if key and table.find(key[0]) else own_columns(table)[0])
+        table, rows = table.subset(near), np.searchsorted(near, rows)
     hashes, order, ordered = _hashes(table, own_columns(table), False)
     found["cells"] = hashes[rows]
     first, found["twins"] = _runs(ordered, found["cells"])

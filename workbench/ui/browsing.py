@@ -1,5 +1,7 @@
 """What the grid shows of one result: the selection, the page, and each column at a glance."""
 
+import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -8,10 +10,11 @@ from typing import Any
 import param
 from pyroaring import FrozenBitMap
 
+from workbench.core.errors import WorkbenchError
 from workbench.core.table import VIOLATIONS
 from workbench.profiling.columns import profile_column
 from workbench.profiling.facts import ColumnProfile
-from workbench.rules.browse import Browser, Selection
+from workbench.rules.browse import PAGE_ROWS, Browser, Page, Selection
 from workbench.rules.filters import ValueFilter, applies
 from workbench.rules.result import Result
 from workbench.sources.table import Table
@@ -97,6 +100,14 @@ class Browsing(param.Parameterized):
             now = {"result": result, "checked": checked, "selection": selection, "page": page, "glances": glances}
             # To param, an object of ours always differs from itself, and each view of it would be drawn again.
             self.param.update(**{name: value for name, value in now.items() if value is not getattr(self, name)})
+            if not result.table.storage.engine:
+                soon(partial(self._read_ahead, browser, page))
+
+    async def _read_ahead(self, browser: Browser, page: Page) -> None:
+        await asyncio.sleep(0.1)  # for the page to be painted first
+        if self.page is page:
+            with suppress(WorkbenchError):  # whoever turns to that page is told
+                await self._tasks.run("", partial(browser.read_ahead, page.start + PAGE_ROWS), f"{self._slot} ahead")
 
     def rest(self) -> None:
         """Stops summing up the columns, to leave the processor to something more urgent."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import panel as pn
 
+from workbench.core.words import counted
 from workbench.reports.nodes import Node, button, el
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Rule
@@ -16,12 +17,14 @@ from workbench.ui.tasks import soon
 from workbench.ui.verdicts import breakdown, counts_in_words, explained, overall, status_chip
 from workbench.workspace.store import EDITOR
 
+LISTED, LAST_LISTED = 40, 10
+
 
 class RuleList(pn.viewable.Viewer):
     def __init__(self, state: State, actions: Mapping[str, Handler]) -> None:
         """`actions` lead elsewhere on the page: new, edit, copy, import, filter, group, failures, repair."""
         super().__init__()
-        self._state = state
+        self._state, self._listed = state, LISTED
 
         async def show(as_saved: bool) -> None:
             await state.open(state.entry.name, as_saved=as_saved)
@@ -30,6 +33,7 @@ class RuleList(pn.viewable.Viewer):
             "switch": state.switch_rule,
             "delete": state.delete_rule,
             "show": show,
+            "more": self._show_more,
             "open": state.open,
             **actions,
         }
@@ -62,9 +66,7 @@ class RuleList(pn.viewable.Viewer):
             el("span.soft", str(len(state.rules) + len(state.shared))),
         )
         self._head.draw(el(".row", title, adding if editable else None, style="height:40px"))
-        cards = [self._card(rule, _buttons(rule) if editable else None) for rule in state.rules]
-        for holder, rule in state.shared:
-            cards.append(self._card(rule, button(".link", f"from {holder}", send={"action": "open", "name": holder})))
+        cards = list(self._cards(editable))
         first = button(".link", "Write the first one", send={"action": "new"})
         empty = el(
             ".empty",
@@ -75,8 +77,28 @@ class RuleList(pn.viewable.Viewer):
         switch = el(".empty", button(".link", other, send={"action": "show", "as_saved": not state.as_saved}))
         self._list.draw(cards or empty, switch if state.entry.view else None)
 
+    def _show_more(self) -> None:
+        self._listed += LISTED
+        self._draw()
+
+    def _cards(self, editable: bool) -> Iterator[Node]:
+        """Of many rules: the first, any that the grid is filtered by, and the last, where a new one goes."""
+        state = self._state
+        rules = [*(("", rule) for rule in state.rules), *state.shared]
+        chosen = set(map(str.lower, state.browsing.selection.rule_ids))
+        between = range(self._listed, len(rules) - LAST_LISTED)
+        left_out = [n for n in between if rules[n][1].id.lower() not in chosen]
+        for n, (holder, rule) in enumerate(rules):
+            if n not in between or rule.id.lower() in chosen:
+                own = _buttons(rule) if editable else None
+                origin = button(".link", f"from {holder}", send={"action": "open", "name": holder})
+                yield self._card(rule, origin if holder else own)
+            elif n == left_out[0]:
+                more = button(".link", f"Show {min(len(left_out), LISTED)} more", send={"action": "more"})
+                yield el(".empty", el("p", f"{counted(len(left_out), 'rule')} not shown. Find one by its ID, or"), more)
+
     def _outcomes(self, rule: Rule) -> list[Outcome]:
-        """None if the result is from before the rule was edited."""
+        """Empty if the result is from before the rule was edited."""
         result = self._state.browsing.result
         ran = next((other for other in result.rules if other.id == rule.id), None) if result is not None else None
         return result.outcomes_of(rule.id) if ran is not None and ran.active and ran.spec() == rule.spec() else []
