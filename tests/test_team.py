@@ -1,5 +1,6 @@
 """Roles, row filters and masks, and the places that a signed-in user may reach."""
 
+import asyncio
 import io
 import json
 import zipfile
@@ -13,6 +14,9 @@ from helpers import rule, typed
 
 import workbench as wb
 from workbench.rules.browse import Browser, Selection
+from workbench.ui.dialogs import Dialog
+from workbench.ui.state import State
+from workbench.ui.team import TeamPage
 from workbench.workspace.monitoring import selection
 
 SOURCE = "{name: people, kind: source, table: hr.people}"
@@ -177,6 +181,20 @@ def test_a_limit_that_no_longer_fits_closes_the_table(home, users):
         users["viewer"].table("hr.people")
     with pytest.raises(wb.WorkbenchError, match="nope"):
         home.team.limit("hr.people", "viewer", masks={"nope": "hide"})
+
+
+def test_editing_the_limit_of_a_removed_table_leaves_the_others_alone(home, users, monkeypatch):
+    Path("old.csv").write_text("id\n1\n")
+    home.import_table("old.csv", "hr.old")
+    home.team.limit("hr.old", "viewer", rows="id > 0")
+    home.remove("hr.old")
+    before, dialog, buttons = home.team.limits(), Dialog(State(home)), {}
+    dialog.state.entries = home.catalog.entries()
+    monkeypatch.setattr(dialog, "ask", lambda *_, **given: buttons.update(given))
+    TeamPage(dialog).handlers["limit"](table="hr.old", role="viewer")
+    with pytest.raises(wb.WorkbenchError, match=r"hr\.old"):
+        asyncio.run(buttons["action"]())
+    assert home.team.limits() == before
 
 
 def test_a_limit_holds_for_slipped_rows_second_imports_and_earlier_outputs(home, users):

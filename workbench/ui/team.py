@@ -117,13 +117,8 @@ class TeamPage(SidePage):
     def _edit_limit(self, table: str = "", role: str = VIEWER) -> None:
         given, known = self._team.limits().get(table, {}).get(role, {}), self.state.columns()
         table = next((name for name in known if name.lower() == table), table)
-        chosen = pmui.Select(
-            label="Table",
-            options=list(known) or [""],
-            disabled=bool(table),
-            **forms.SMALL,
-            **{"value": table} if table in known else {},
-        )
+        tables = [table] if table else list(known) or [""]  # a limit outlasts its table, so that may not be known
+        chosen = pmui.Select(label="Table", options=tables, value=tables[0], disabled=bool(table), **forms.SMALL)
         whom = pmui.Select(label="Role", options=[VIEWER, EDITOR], value=role, disabled=bool(table), **forms.SMALL)
         fields, inputs = pn.Column(sizing_mode="stretch_width"), dict[str, forms.Input]()
 
