@@ -17,7 +17,6 @@ from workbench.core.words import counted, listing
 from workbench.rules.groups import groups_of, shares
 from workbench.rules.kinds.custom import Aggregate
 from workbench.rules.kinds.history import NeedsHistory, Point, SameSchema
-from workbench.rules.kinds.references import Reconciles
 from workbench.rules.kinds.tables import Schema
 from workbench.rules.limits import name_of, names
 from workbench.rules.messages import quoted_columns
@@ -26,7 +25,7 @@ from workbench.rules.partitions import Period, Window, date_column, gathered, in
 from workbench.rules.passes import Verdict
 from workbench.rules.past import Group, Past, against_past, schema_of
 from workbench.rules.rule import Declared, Rule
-from workbench.rules.severity import EXECUTION_ERROR, status, worst
+from workbench.rules.severity import EXECUTION_ERROR, worst
 from workbench.rules.verdicts import Asked, judge, judge_together, remembered, rows_in
 from workbench.sources.query import run_query
 from workbench.sources.table import Table
@@ -38,7 +37,7 @@ from workbench.sparksql.translate import translate_query, translate_test, unread
 NOTHING = FrozenBitMap()
 Answer = tuple[bool | None, str | None]
 """Whether a group passes, and what was found in it."""
-Answers = dict[tuple[str | None, ...], Answer]
+Answers = dict[Group, Answer]
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Evaluation:
     declared: Declared
     scope: Scope = field(default_factory=Scope)
     _targets: dict[Rule, list[tuple[str, Rule]]] = field(default_factory=dict)
-    _periods: dict[tuple[int, Period], tuple[Rule, Outcome]] = field(default_factory=dict)
+    _periods: dict[tuple[Rule, Period], Outcome] = field(default_factory=dict)
 
     def prepare(self, rules: Iterable[Rule]) -> None:
         """Rules about rows share passes over the table."""
@@ -171,12 +170,9 @@ class Evaluation:
         return against_past(found, self.table, _midnight(period), earlier)
 
     def _measured(self, rule: Rule, period: Period) -> Outcome:
-        if (key := (id(rule), period)) not in self._periods:
-            self._periods[key] = (
-                rule,
-                self._by_level(in_period(rule, self.table, period)),
-            )  # the rule keeps its id taken
-        return self._periods[key][1]
+        if (rule, period) not in self._periods:
+            self._periods[rule, period] = self._by_level(in_period(rule, self.table, period))
+        return self._periods[rule, period]
 
     def _check_other_table(self, rule: Rule) -> None:
         """Names a column that it lacks in the form's own words, rather than in SQL that the user never wrote."""
@@ -191,7 +187,7 @@ class Evaluation:
         failed = len(verdict.failing)
         filtered = self.table.rows - verdict.passed - failed - verdict.blank
         groups = self._by_group(rule, verdict)
-        overall = worst([_status(rule, verdict.passed, failed), *(group.status for group in groups)])
+        overall = worst([rule.status_of(verdict.passed, failed), *(group.status for group in groups)])
         return Outcome(rule, overall, verdict.passed, failed, verdict.blank, filtered, verdict.failing, groups=groups)
 
     def _judge(self, condition: str, rule: Rule, tables: Tables | None = None) -> Verdict:
@@ -201,7 +197,7 @@ class Evaluation:
         groups = groups_of(self.table, rule.group_by) if rule.group_by else {}
         counts = shares(groups, [verdict.passing or NOTHING, verdict.failing, verdict.blanks or NOTHING])
         return tuple(
-            GroupResult(values, _status(rule, passed, failed), passed, failed, blank, rows - passed - failed - blank)
+            GroupResult(values, rule.status_of(passed, failed), passed, failed, blank, rows - passed - failed - blank)
             for values, (rows, passed, failed, blank) in zip(groups, counts, strict=True)
         )
 
@@ -213,17 +209,19 @@ class Evaluation:
         if rule.group_by:
             rows = groups_of(self.table, rule.group_by)
             members = {values: bool(counts[1]) for values, counts in zip(rows, shares(rows, [spoilt]), strict=True)}
-        if empty := self._for_empty_groups(rule):
-            answers = dict.fromkeys(members, empty) | answers
-        if theirs := self._only_theirs(rule):
+        if query := rule.missing_groups():
+            missing = run_query(query, self.tables, self.clock)
+            theirs = groups_of(missing, missing.names)
             members = dict.fromkeys(theirs, False) | members
             answers = answers | dict.fromkeys(theirs, (False, "no rows here"))
+        elif empty := self._for_empty_groups(rule):
+            answers = dict.fromkeys(members, empty) | answers
         groups = [_group_result(rule, values, answers.get(values), is_spoilt) for values, is_spoilt in members.items()]
         passed, failed, blank, filtered = (
             sum(getattr(group, name) for group in groups) for name in ("passed", "failed", "blank", "filtered")
         )
         message = f"{counted(len(spoilt), 'row')} with an unreadable cell cannot be counted in." if spoilt else ""
-        found = Outcome(rule, _status(rule, passed, failed), passed, failed, blank, filtered, spoilt, message=message)
+        found = Outcome(rule, rule.status_of(passed, failed), passed, failed, blank, filtered, spoilt, message=message)
         if not rule.group_by:
             return replace(found, value=groups[0].value)
         return replace(found, groups=tuple(groups))
@@ -231,20 +229,10 @@ class Evaluation:
     def _for_empty_groups(self, rule: Rule) -> Answer | None:
         """The answer for a group that `where` leaves no row in. None if `where` only picks among the groups."""
         grouped = set(map(str.lower, rule.group_by))
-        if (
-            not (grouped and rule.where.strip())
-            or set(map(str.lower, columns_in(rule.where))) <= grouped
-            or isinstance(rule, Reconciles)
-        ):
+        if not (grouped and rule.where.strip()) or set(map(str.lower, columns_in(rule.where))) <= grouped:
             return None
         answers, _ = self._answers(rule.copy(group_by=[], where="FALSE"))
         return answers[()]
-
-    def _only_theirs(self, rule: Rule) -> list[tuple[str | None, ...]]:
-        if not (isinstance(rule, Reconciles) and rule.group_by):
-            return []
-        found = run_query(rule.missing_groups(), self.tables, self.clock)
-        return list(groups_of(found, found.names))
 
     def _answers(self, rule: Rule) -> tuple[Answers, FrozenBitMap]:
         key = ("table", rule.condition(self.table), rule.measure(self.table), rule.where, *rule.group_by)
@@ -265,7 +253,7 @@ class Evaluation:
         spoilt = NOTHING if unreadable is None else rows_in(self.table, unreadable, self.clock.timezone)
         return answers, spoilt
 
-    def _labels(self, result: Table, rule: Rule) -> list[tuple[str | None, ...]]:
+    def _labels(self, result: Table, rule: Rule) -> list[Group]:
         """The table's own label for each row of a grouped result, which may spell its key another way."""
         if not rule.group_by:
             return [()]
@@ -282,7 +270,7 @@ class Evaluation:
     def _schema(self, rule: Schema) -> Outcome:
         faults = list(rule.faults(self.table, self._is_empty))
         passed, failed = int(not faults), int(bool(faults))
-        return Outcome(rule, _status(rule, passed, failed), passed, failed, value=listing(faults, most=50) or None)
+        return Outcome(rule, rule.status_of(passed, failed), passed, failed, value=listing(faults, most=50) or None)
 
     def _query(self, rule: Rule) -> Outcome:
         query = rule.condition(self.table)
@@ -306,7 +294,7 @@ class Evaluation:
         passed = verdict.passed if keyed else max(self.table.rows - filtered - found.rows, 0)
         groups = self._by_group(rule, verdict)
         statuses = [
-            _status(rule, passed, found.rows),
+            rule.status_of(passed, found.rows),
             *(group.status for group in groups),
             *["warning"] * bool(unjudged),
         ]
@@ -355,15 +343,11 @@ def _figures(measured: Outcome) -> dict[Group, str | None]:
     )
 
 
-def _group_result(rule: Rule, values: tuple[str | None, ...], answer: Answer | None, spoilt: bool) -> GroupResult:
+def _group_result(rule: Rule, values: Group, answer: Answer | None, spoilt: bool) -> GroupResult:
     """For a rule about the table, where a group counts as one. It has no answer if `where` leaves it out."""
     passes, value = answer or (None, None)
     if spoilt or passes is False or (answer and passes is None and rule.blanks == "fail"):
-        return GroupResult(values, _status(rule, 0, 1), 0, 1, value=value)
+        return GroupResult(values, rule.status_of(0, 1), 0, 1, value=value)
     if passes:
-        return GroupResult(values, _status(rule, 1, 0), 1, 0, value=value)
-    return GroupResult(values, _status(rule, 0, 0), 0, 0, int(answer is not None), int(answer is None), value)
-
-
-def _status(rule: Rule, passed: int, failed: int) -> str:
-    return status(rule.severity, rule.thresholds, passed, failed)
+        return GroupResult(values, rule.status_of(1, 0), 1, 0, value=value)
+    return GroupResult(values, rule.status_of(0, 0), 0, 0, int(answer is not None), int(answer is None), value)

@@ -14,7 +14,7 @@ from workbench.core.words import counted
 from workbench.rules.limits import is_readable, name_of
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Rule
-from workbench.rules.severity import status, worst
+from workbench.rules.severity import worst
 from workbench.sources.row_sets import union
 from workbench.sparksql.rewrite import bracketed
 
@@ -26,6 +26,11 @@ UNREADABLE = "unreadable dates"
 class Period:
     start: date
     is_month: bool
+
+    @classmethod
+    def of(cls, label: str) -> Period:
+        """From what `str` gives: 2026-03 or 2026-03-31."""
+        return cls(date.fromisoformat(f"{label}-01"[:10]), len(label) == 7)
 
     def __str__(self) -> str:
         return self.start.isoformat()[: 7 if self.is_month else 10]
@@ -94,7 +99,7 @@ def gathered(rule: Rule, table: TableData, parts: Sequence[tuple[str, Outcome]],
     if undated:
         count = 1 if rule.level == "table" else len(undated)
         total = sum(part.passed for _, part in judged)
-        verdict = status(rule.severity, rule.thresholds, total, count)
+        verdict = rule.status_of(total, count)
         judged.append((UNREADABLE, Outcome(rule, verdict, 0, count, failing=undated)))
     passed, failed, blank = (sum(getattr(part, name) for _, part in judged) for name in ("passed", "failed", "blank"))
 

@@ -9,7 +9,6 @@ from typing import Protocol
 from workbench.core.table import Column
 from workbench.rules.kinds.history import NeedsHistory, Point
 from workbench.rules.outcome import GroupResult, Outcome
-from workbench.rules.severity import status
 from workbench.sources.table import Table
 
 Group = tuple[str | None, ...]
@@ -53,7 +52,7 @@ def against_past(
             return replace(group, passed=0, blank=1)
         said.extend([f"{group.label}: " * bool(group.values) + found.message] * (not found.passes))
         passed, failed = int(found.passes), int(not found.passes)
-        verdict = status(rule.severity, rule.thresholds, passed, failed)
+        verdict = rule.status_of(passed, failed)
         return replace(group, status=verdict, passed=passed, failed=failed, expected=found.expected)
 
     counts = measured.passed, measured.failed, measured.blank, measured.filtered
@@ -62,7 +61,7 @@ def against_past(
     said.sort(key=lambda sentence: sentence.startswith("Too little"))
     return replace(
         measured,
-        status=status(rule.severity, rule.thresholds, passed, failed),
+        status=rule.status_of(passed, failed),
         passed=passed,
         failed=failed,
         blank=blank,

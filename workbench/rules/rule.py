@@ -25,7 +25,7 @@ from workbench.core.kinds import (
     as_text,
 )
 from workbench.core.table import TableData
-from workbench.rules.severity import LEVELS, Thresholds
+from workbench.rules.severity import LEVELS, Thresholds, status
 from workbench.sparksql.rewrite import renamed_columns
 
 CATEGORIES = {
@@ -165,6 +165,13 @@ class Rule(Kind):
     def measure(self, table: TableData) -> str:
         """For a rule about the whole table, the Spark SQL of what was found."""
         return ""
+
+    def missing_groups(self) -> str:
+        """For a rule that takes its groups from another table, a query of those that only that one has."""
+        return ""
+
+    def status_of(self, passed: int, failed: int) -> str:
+        return status(self.severity, self.thresholds, passed, failed)
 
     def on_table(self, name: str) -> Rule:
         """The rule in the column names of a table that `also_on` lists. Itself for any other."""

@@ -174,9 +174,8 @@ class Reconciles(Rule):
         return agree + f" AND count(nanvl(try_cast({own} AS double), NULL)) = count({own})" * inexact
 
     def missing_groups(self) -> str:
-        """A query of the groups that only the other table has."""
         groups = names(self.group_by)
-        return f"{_theirs(self, groups)} EXCEPT {select_from_this(groups, self.where)}"
+        return f"{_theirs(self, groups)} EXCEPT {select_from_this(groups, self.where)}" if groups else ""
 
     def measure(self, table: TableData) -> str:
         ours, theirs = self._totals()

@@ -69,11 +69,15 @@ class Statistic(ColumnRule):
         if self.statistic == "blank_share" and any(str(v).isdecimal() and int(v) > 1 for v in (self.min, self.max)):
             yield Problem("max", "A share runs from 0 to 1, so write 5% as 0.05.")
 
+    def _from_text(self) -> str:
+        limits = (self.min, self.max) if self.statistic in ("min", "max") else ()
+        dated = any(str(limit)[4:5] == "-" for limit in limits)
+        return f"try_cast({self.sql} AS {'timestamp' if dated else 'double'})"
+
     def measure(self, table: TableData) -> str:
         value = self.sql
         if self.statistic in ("min", "max") and self.type_in(table) == STRING:  # or 9 would be above 10
-            dated = any(str(limit)[4:5] == "-" for limit in (self.min, self.max))
-            value = f"try_cast({value} AS {'timestamp' if dated else 'double'})"
+            value = self._from_text()
         return STATISTICS[self.statistic][1].format(value, quantile=self.quantile)
 
     def condition(self, table: TableData) -> str:
@@ -83,8 +87,7 @@ class Statistic(ColumnRule):
         if self.type_in(table).is_floating:
             return f"{fits} AND count_if(isnan({self.sql})) = 0"
         # A column of text has no unreadable cells to stop the check, so what does not convert has to.
-        converted = self.measure(table)[4:-1] if self.statistic in ("min", "max") else f"try_cast({self.sql} AS double)"
-        return f"{fits} AND count({converted}) = count({self.sql})"
+        return f"{fits} AND count({self._from_text()}) = count({self.sql})"
 
     def own_description(self) -> str:
         words = STATISTICS[self.statistic][0].partition(",")[0]

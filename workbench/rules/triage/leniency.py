@@ -8,7 +8,7 @@ from pyroaring import FrozenBitMap
 from workbench.rules.groups import groups_of, shares
 from workbench.rules.outcome import Outcome
 from workbench.rules.rule import Declared
-from workbench.rules.severity import status, worst
+from workbench.rules.severity import worst
 from workbench.sources.anchors import hashes_of
 from workbench.sources.row_sets import sizes
 from workbench.sources.table import Table
@@ -27,23 +27,19 @@ def failures_in(outcome: Outcome, rows: FrozenBitMap, table: Table, declared: De
 def leaving_out(outcome: Outcome, rows: FrozenBitMap, table: Table, declared: Declared) -> Outcome:
     """Only statuses change, and the counts of `waived`, which is among `rows`."""
     rule, waived = outcome.rule, FrozenBitMap(outcome.waivers)
-
-    def status_of(passed: int, failed: int) -> str:
-        return status(rule.severity, rule.thresholds, passed, failed)
-
     groups = outcome.groups
     if groups:
         members = groups_of(table, rule.group_by)
         counts = dict(zip(members, shares(members, [outcome.failing & rows, outcome.failing & waived]), strict=True))
         groups = tuple(
-            replace(g, status=status_of(g.passed, g.failed - counts[g.values][1]), waived=counts[g.values][2])
+            replace(g, status=rule.status_of(g.passed, g.failed - counts[g.values][1]), waived=counts[g.values][2])
             for g in groups
         )
     periods = tuple(
         (label, leaving_out(replace(part, waivers=outcome.waivers), rows, table, declared))
         for label, part in outcome.partitions
     )
-    own = [status_of(outcome.passed, outcome.failed - failures_in(outcome, rows, table, declared))]
+    own = [rule.status_of(outcome.passed, outcome.failed - failures_in(outcome, rows, table, declared))]
     statuses = [part.status for _, part in periods] or [*own, *(group.status for group in groups)]
     passed_over = rule.level == "query" and bool(outcome.message)  # unreadable cells
     return replace(

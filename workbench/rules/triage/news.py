@@ -42,7 +42,7 @@ class Known:
     """One rule's violations at an earlier time."""
 
     marks: Numbers
-    """In order."""
+    """As they are recorded, in order."""
     since: Numbers
     """When each began, in seconds."""
 
@@ -142,7 +142,13 @@ def places_in(ordered: Numbers, wanted: Numbers) -> tuple[Numbers, Numbers]:
 
 
 def as_recorded(outcome: Outcome, marks: Numbers) -> Numbers:
-    return marks ^ WAIVED * _is_waived(outcome) if outcome.waivers else marks
+    return np.where(_is_waived(outcome), marks & ~WAIVED, marks) if outcome.waivers else marks
+
+
+def _from_record(recorded: Numbers) -> tuple[Numbers, Numbers]:
+    """The marks themselves, and which of them were waived."""
+    marks = recorded | WAIVED
+    return marks, marks != recorded
 
 
 def _is_waived(outcome: Outcome) -> Numbers:
@@ -163,11 +169,17 @@ def compared(result: Result, earlier: Earlier, marks: Mapping[Series, Numbers] |
         if (own := marks.get(series := series_of(outcome))) is None:
             return replace(outcome, news=None)
         known, rows = earlier.known.get(series, NONE_KNOWN), numbers(outcome.failing)
-        is_found, places = places_in(known.marks | WAIVED, own)
-        is_known = is_found.copy()
-        is_known[is_found] = (known.marks[places] == own[is_found]) | _is_waived(outcome)[is_found]
-        sets, since = (bitmap(rows[~is_known]), bitmap(rows[is_known])), known.since[places[is_known[is_found]]]
-        news = News(*sets, since, np.delete(known.marks, places) | WAIVED, series not in earlier.known)
+        before, was_waived = _from_record(known.marks)
+        is_found, places = places_in(before, own)
+        lost_waiver = was_waived[places] & ~_is_waived(outcome)[is_found]
+        still = bitmap(rows[is_found][~lost_waiver])
+        news = News(
+            new=bitmap(rows) - still,
+            still=still,
+            since=known.since[places[~lost_waiver]],
+            fixed=np.delete(before, places),
+            is_first=series not in earlier.known,
+        )
         return replace(outcome, news=news)
 
     return replace(result, outcomes=tuple(map(with_news, result.outcomes)), earlier=earlier)

@@ -1,7 +1,6 @@
 """What a rule looked at: which columns, and which rows."""
 
 from contextlib import suppress
-from datetime import date
 
 from pyroaring import FrozenBitMap
 from sqlglot import exp
@@ -31,11 +30,7 @@ def rows_judged(outcome: Outcome, table: TableData, tables: Tables, clock: Clock
     rule = outcome.rule
     if not (outcome.blank or outcome.filtered):
         return every_row(table)
-    periods = [
-        Period(date.fromisoformat(f"{label}-01"[:10]), len(label) == 7)
-        for label, _ in outcome.partitions
-        if label != UNREADABLE
-    ]
+    periods = [Period.of(label) for label, _ in outcome.partitions if label != UNREADABLE]
     wheres = [in_period(rule, table, period).where for period in periods] or [rule.where]
     for condition in [rule.condition(table)] * (rule.level == "row" and outcome.blank > 0) + ["TRUE"]:
         with suppress(SqlError):

@@ -1,7 +1,6 @@
 """A recorded run, in a line or with its rows."""
 
 from collections.abc import Sequence
-from datetime import date
 from functools import partial
 from typing import Any
 
@@ -112,5 +111,5 @@ async def show_run(
 
 
 def _ends(period: str) -> list[tuple[str, str]]:
-    own = Period(date.fromisoformat(f"{period}-01"[:10]), len(period) == 7)
+    own = Period.of(period)
     return [(">=", str(own.start)), ("<", str(own.moved(1).start))]
