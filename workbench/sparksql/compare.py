@@ -107,12 +107,18 @@ def _against_text(value: Value, text: Value, equality: bool) -> tuple[Value, Val
             return aligned(value, Value(fitting), equality=equality)
         if equality and value.typed is not None:
             return value.to(STRING), text
-        if value.type.is_temporal and not re.fullmatch(r"\s*\d{4}(-\d\d?(-\d\d?([ T].*)?)?)?\s*", written):
-            raise SqlError(f"'{written}' is not a date that Spark reads. Write it as '2026-03-31'.")
+        if value.type.is_temporal:
+            check_date(written)
     elif value.type == BOOLEAN and value.typed is not None:
         return value.to(STRING), text
     kind = DOUBLE if value.type.is_number else value.type
     return value.to(kind), Value(cast(text.sql, kind), text.junk)
+
+
+def check_date(written: str) -> None:
+    """Refuses a fixed date that Spark would turn into NULL."""
+    if not re.fullmatch(r"\s*\d{4}(-\d\d?(-\d\d?([ T].*)?)?)?\s*", written):
+        raise SqlError(f"'{written}' is not a date that Spark reads. Write it as '2026-03-31'.")
 
 
 def literal_as(text: str, kind: Type) -> Sql | None:

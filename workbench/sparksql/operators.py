@@ -12,12 +12,22 @@ from workbench.core.errors import SqlError
 from workbench.core.types import BOOLEAN, STRING, Type
 from workbench.sparksql.arithmetic import as_number, calculate
 from workbench.sparksql.casts import cast, common_type, members_of
-from workbench.sparksql.compare import alike, compare, condition, connect, in_list, literal_as, matching_keys, negate
+from workbench.sparksql.compare import (
+    alike,
+    check_date,
+    compare,
+    condition,
+    connect,
+    in_list,
+    literal_as,
+    matching_keys,
+    negate,
+)
 from workbench.sparksql.dispatch import translate, translates
 from workbench.sparksql.parse import quote_name, quote_text, span, understood
 from workbench.sparksql.scope import Scope
 from workbench.sparksql.subqueries import in_subquery
-from workbench.sparksql.tree import NULL, Literal, Spark, expr, holds, is_null, literal, plain_cast, when
+from workbench.sparksql.tree import NULL, Literal, Spark, backticked, expr, holds, is_null, literal, plain_cast, when
 from workbench.sparksql.values import Value, chosen, derived
 
 _COMPARISONS = {
@@ -77,10 +87,9 @@ def _literal(node: exp.Expr, scope: Scope) -> Value:
     if scope.context.is_rule and where and scope.context.text[where[0]] == '"':
         for name in scope.names():
             if name.lower() == text.lower():
-                column = "`" + name.replace("`", "``") + "`"
                 raise SqlError(
                     f'In Spark SQL "{text}" is a piece of text, not a column. '
-                    f"Write {column} for the column, or {quote_text(text)} for the text."
+                    f"Write {backticked(name)} for the column, or {quote_text(text)} for the text."
                 )
     return Value(literal(text))
 
@@ -257,8 +266,8 @@ def converted(value: Value, kind: Type, *, trying: bool = False) -> Value:
     if kind.is_temporal and isinstance(text := value.constant, str):
         if fitting := literal_as(text, kind):
             return Value(fitting)
-        if not trying and not re.fullmatch(r"\s*\d{4}(-\d\d?(-\d\d?([ T].*)?)?)?\s*", text):
-            raise SqlError(f"'{text}' is not a date that Spark reads. Write it as '2026-03-31'.")
+        if not trying:
+            check_date(text)
     if isinstance(value.sql, Literal) and value.type.is_integer and kind == types.BIGINT:
         return Value(value.sql.as_type(kind))
     return derived(cast(value.sql, kind, trying=trying), value, strict=True)

@@ -11,7 +11,7 @@ from sqlglot.parsers.spark import SparkParser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from workbench.core.errors import SqlError
-from workbench.sparksql.tree import TOO_DEEP
+from workbench.sparksql.tree import TOO_DEEP, backticked
 
 MAX_TEXT = 1_000_000
 _SPARK = Spark()
@@ -183,7 +183,7 @@ def quote_name(name: str) -> str:
         keyword = _SPARK.tokenizer_class.KEYWORDS.get(name.upper())
         if keyword is None or keyword in _Parser.TYPE_TOKENS:
             return name
-    return "`" + name.replace("`", "``") + "`"
+    return backticked(name)
 
 
 def quote_table(name: str) -> str:

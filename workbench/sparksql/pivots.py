@@ -5,7 +5,7 @@ from functools import reduce
 from sqlglot import exp
 
 from workbench.core.errors import SqlError
-from workbench.sparksql.functions.registry import names_aggregate
+from workbench.sparksql.functions.registry import is_aggregate
 from workbench.sparksql.names import result_name
 from workbench.sparksql.parse import understood
 
@@ -58,10 +58,6 @@ def _cell(aggregate: exp.Expr, key: exp.Expr, value: exp.Expr, blanks: bool) -> 
         return result
     rows = among_its_rows(exp.Anonymous(this="count", expressions=[exp.Star()]))
     return exp.Case(ifs=[exp.If(this=exp.GT(this=rows, expression=exp.Literal.number(0)), true=result)])
-
-
-def is_aggregate(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Anonymous) and names_aggregate(node.name.lower())
 
 
 def _long(pivot: exp.Pivot, source: exp.Expr, kept: list[exp.Expr], options: list[tuple[exp.Expr, str]]) -> exp.Expr:

@@ -10,10 +10,10 @@ from workbench.core.errors import SqlError
 from workbench.sparksql.casts import members_of
 from workbench.sparksql.compare import condition, sortable
 from workbench.sparksql.dispatch import translate
+from workbench.sparksql.functions.registry import is_aggregate
 from workbench.sparksql.joins import EXPLODES, Rows, exploded, listed_rows, renamed, rows_of
 from workbench.sparksql.names import result_name
 from workbench.sparksql.parse import understood
-from workbench.sparksql.pivots import is_aggregate
 from workbench.sparksql.relations import Relation, combined, distinct, first_rows, of_group, order_by
 from workbench.sparksql.scope import Field, Scope, SortKey
 from workbench.sparksql.tree import Literal, Sql, all_of, clause, holds, listed, plain_cast

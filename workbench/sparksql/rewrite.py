@@ -8,7 +8,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from workbench.core.errors import SqlError
 from workbench.sparksql import calls  # noqa: F401 (it declares the aggregates)
-from workbench.sparksql.functions.registry import names_aggregate
+from workbench.sparksql.functions.registry import is_aggregate
 from workbench.sparksql.parse import parse, quote_name, span, tokens
 
 _FOLDED = re.compile(r"(?s)CASE WHEN \((.*?)\n?\) THEN \((.*?)\n?\) ELSE TRUE END")
@@ -36,7 +36,7 @@ def unfold_where(text: str) -> tuple[str, str]:
     """The condition and the `where` of what `fold_where` wrote."""
     found = _FOLDED.fullmatch(text)
     try:
-        if found and parse(found[1]) and not _has_windows(parse(found[2])):
+        if found and parse(found[1]) and not _own_calls(parse(found[2])):
             return found[2], found[1]
     except SqlError:  # the brackets were not the outer ones
         pass
@@ -48,12 +48,8 @@ def _own_calls(tree: exp.Expr) -> list[exp.Expr]:
     return [
         node
         for node in tree.walk(prune=lambda part: isinstance(part, exp.Query | exp.Window))
-        if isinstance(node, exp.Window) or (isinstance(node, exp.Anonymous) and names_aggregate(node.name.lower()))
+        if isinstance(node, exp.Window) or is_aggregate(node)
     ]
-
-
-def _has_windows(tree: exp.Expr) -> bool:
-    return bool(_own_calls(tree))
 
 
 def _windows_within(condition: str, kept: str) -> str:

@@ -199,7 +199,7 @@ def duckdb_type(kind: Type) -> str:
 
 def spark_type(kind: Type) -> str:
     if kind.name == "struct":
-        names = ("`" + name.replace("`", "``") + "`" for name in kind.fields)
+        names = map(backticked, kind.fields)
         return f"STRUCT<{', '.join(f'{n}: {spark_type(item)}' for n, item in zip(names, kind.items, strict=True))}>"
     if kind.items:
         return f"{kind.name.upper()}<{', '.join(map(spark_type, kind.items))}>"
@@ -218,6 +218,11 @@ def as_instant(value: Sql) -> Sql:
 
 def identifier(name: str) -> Sql:
     return Sql('"' + name.replace('"', '""').replace("\0", "") + '"')
+
+
+def backticked(name: str) -> str:
+    """A name as Spark quotes it."""
+    return "`" + name.replace("`", "``") + "`"
 
 
 def plain_cast(value: Sql, kind: Type) -> Sql:

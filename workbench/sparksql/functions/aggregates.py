@@ -63,7 +63,7 @@ def of_readable(call: Aggregation, result: Sql) -> Value:
 
 def _with_sparks(call: Aggregation, found: Sql, given: list[Sql]) -> Sql:
     """Spark's own aggregate of that name, unless it would wrap around or depend on the order of the rows."""
-    within = [sort_key(ordered, translate(ordered.this, call.scope)) for ordered in call.within]
+    within = _text_order(call, given[0]) if call.name in ("listagg", "string_agg") else _within(call)
     if call.name == "sum" and given[0].type.is_integer:
         return narrowed(found, call.by_spark(found, "sum", [plain_cast(given[0], decimal(19, 0))]), BIGINT)
     if call.name in ("collect_list", "array_agg") and not call.distinct:
@@ -73,8 +73,6 @@ def _with_sparks(call: Aggregation, found: Sql, given: list[Sql]) -> Sql:
         return found.on_spark("sort_array({}).cell", call.by_spark(found, "collect_list", [placed]))
     if call.name in ("collect_list", "array_agg", "collect_set"):
         return found.on_spark("sort_array({})", replace(call, distinct=False).by_spark(found, "collect_set", given))
-    if call.name in ("listagg", "string_agg"):
-        within = (within or [SortKey(given[0])]) if call.distinct else within + call.row_order
     if call.name == "count_if":
         return found
     return call.by_spark(found, call.name, [call.given[id(node)] for node in call.nodes], within)
@@ -259,9 +257,16 @@ def _collect(call: Aggregation, value: Sql) -> Sql:
 
 @aggregate("listagg string_agg", "string text!?")
 def _list_text(call: Aggregation, text: Sql, between: str = "") -> Sql:
-    order = [sort_key(ordered, translate(ordered.this, call.scope)) for ordered in call.within]
-    order = (order or [SortKey(text)]) if call.distinct else order + call.row_order
-    return call.of(STRING, "string_agg", text, between, order=order)
+    return call.of(STRING, "string_agg", text, between, order=_text_order(call, text))
+
+
+def _text_order(call: Aggregation, text: Sql) -> list[SortKey]:
+    order = _within(call)
+    return (order or [SortKey(text)]) if call.distinct else order + call.row_order
+
+
+def _within(call: Aggregation) -> list[SortKey]:
+    return [sort_key(ordered, translate(ordered.this, call.scope)) for ordered in call.within]
 
 
 @_of_cells("first first_value last last_value any_value")

@@ -6,7 +6,6 @@ from workbench.core import types
 from workbench.core.errors import SqlError
 from workbench.core.types import STRING
 from workbench.sparksql.casts import cast
-from workbench.sparksql.functions.json import is_json as is_json
 from workbench.sparksql.functions.registry import define, function
 from workbench.sparksql.tree import Sql, expr, holds, listed, literal, when
 

@@ -12,7 +12,7 @@ from workbench.sparksql.tree import Sql, expr, holds, when
 _JSON_TEXT = r'"((?:[^"\\]|\\.)*)"'
 
 
-def is_json(text: Sql) -> Sql:
+def _is_json(text: Sql) -> Sql:
     """DuckDB alone would also let through NaN and a comma before a closing bracket."""
     bare = expr(STRING, "regexp_replace({}, {}, '0', 'g')", text, _JSON_TEXT)
     return holds(r"json_valid({}) AND NOT regexp_matches({}, '(?i),\s*[\]}}]|nan|inf')", text, bare)
@@ -25,8 +25,8 @@ def _document(text: Sql) -> Sql:
     escaped = expr(STRING, "replace(replace(replace(piece, {}, '\\t'), {}, '\\n'), {}, '\\r')", "\t", "\n", "\r")
     pieces = "list_transform(regexp_extract_all({}, {}), lambda piece: if(starts_with(piece, '\"'), {}, piece))"
     mended = expr(STRING, f"array_to_string({pieces}, '')", mended, _JSON_TEXT + '|[^"]+|"', escaped)
-    checked = when(is_json(Sql("mended")), Sql("mended", type=STRING))
-    return when(is_json(text), text, expr(STRING, "list_transform([{}], lambda mended: {})[1]", mended, checked))
+    checked = when(_is_json(Sql("mended")), Sql("mended", type=STRING))
+    return when(_is_json(text), text, expr(STRING, "list_transform([{}], lambda mended: {})[1]", mended, checked))
 
 
 @function("json_array_length", "string")

@@ -229,6 +229,10 @@ def names_aggregate(name: str) -> bool:
     return name in AGGREGATES or name in SPARKS_AGGREGATES
 
 
+def is_aggregate(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Anonymous) and names_aggregate(node.name.lower())
+
+
 def special(names: str) -> Callable[[Function], Function]:
     """Declares a function that handles its own arguments."""
 
