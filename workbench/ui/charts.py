@@ -14,6 +14,7 @@ from bokeh.models import HoverTool, NumeralTickFormatter
 from workbench.ui.tasks import soon
 
 BLUE, AMBER = "#5585e0", "#e0a030"
+COLOURS = {"valid": BLUE, "warning": AMBER, "error": "#dc5560", "fatal": "#a85cc9", "execution_error": "#6b7280"}
 _PLAIN: dict[str, Any] = {
     "responsive": True, "xlabel": "", "ylabel": "", "show_frame": False, "fontsize": {"ticks": "12px"},
     "shared_axes": False, "line_color": None, "color": "colour", "nonselection_alpha": 1,

@@ -15,6 +15,7 @@ from workbench.sources.edits import Change
 from workbench.sources.read import source_stamp
 from workbench.ui.dialogs import Dialog
 from workbench.ui.markup import Markup, banner, icon, icon_button
+from workbench.ui.monitoring.runs import when
 from workbench.ui.tasks import soon
 from workbench.workspace.corrections import APPLIES, Correction
 from workbench.workspace.importing import source_has_changed
@@ -251,14 +252,14 @@ class CorrectionList:
         lines: list[Child] = [el("tr", (el("th", name) for name in ("Row", "Column", "Old", "New", "Status")))]
         for _, group in groupby(self._found[page * PAGE :][:PAGE], key=lambda c: c.batch.number):
             batch = (own := list(group))[0].batch
-            made = f"Batch {batch.number}: {_when(batch.at)}, by {batch.user}, {batch.source}"
+            made = f"Batch {batch.number}: {when(batch.at)}, by {batch.user}, {batch.source}"
             undo = button(
                 ".plain",
                 "Undo",
                 send={"action": "undo", "batch": batch.number},
                 aria_label=f"Undo batch {batch.number}",
             )
-            undone = el("span.soft", f"Undone on {_when(batch.undone_at)} by {batch.undone_by}")
+            undone = el("span.soft", f"Undone on {when(batch.undone_at)} by {batch.undone_by}")
             lines.append(
                 el("tr.batch", el("td", el(".row", el("b.grow", made), undone if batch.undone_at else undo), colspan=5))
             )
@@ -281,7 +282,3 @@ class CorrectionList:
             el(".listed", el("table.changes", lines)),
         ]
         self._view.draw(listed if self._found else nothing)
-
-
-def _when(stamp: str) -> str:
-    return f"{stamp[:16].replace('T', ' ')} UTC"

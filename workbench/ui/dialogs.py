@@ -1,4 +1,4 @@
-"""The small dialogs: saving a view, importing rules, removing a table."""
+"""The page's one dialog, and its small uses: saving a view, importing rules, removing a table."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial

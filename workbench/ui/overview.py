@@ -21,10 +21,9 @@ from workbench.ui.forms import SCROLLS, UNCUT
 from workbench.ui.markup import Markup
 from workbench.ui.verdicts import status_chip
 
-COLOURS = {"warning": charts.AMBER, "error": "#dc5560", "fatal": "#a85cc9", "": charts.BLUE}
 MOST_GROUPS = 100
 Bar = tuple[str, str, int, str, str]
-"""What it filters by, its label, its rows, its severity and its hover text."""
+"""What it filters by, its label, its rows, its colour and its hover text."""
 
 
 class Overview(pn.viewable.Viewer):
@@ -71,8 +70,8 @@ class Overview(pn.viewable.Viewer):
         if not bars:
             return []
         drawn = [
-            charts.Bar(label, rows, about, partial(self._show_rows, **{part: (key,)}), COLOURS[severity])
-            for key, label, rows, severity, about in bars
+            charts.Bar(label, rows, about, partial(self._show_rows, **{part: (key,)}), colour)
+            for key, label, rows, colour, about in bars
         ]
         heading = el(".row", el("h2", title), el("span.soft", "Click a bar to see its rows"))
         return [Markup(nodes=heading, margin=(6, 0, 2, 0)), charts.ranked(drawn, part, left=290)]
@@ -124,7 +123,7 @@ def _by_rule(result: Result) -> list[Bar]:
                 rule.id,
                 f"{words}  {rule.id}",
                 len(result.failing_by_rule[rule.id]),
-                rule.severity,
+                charts.COLOURS[rule.severity],
                 f"{rule.severity}: {rule.wording}",
             )
         )
@@ -134,5 +133,6 @@ def _by_rule(result: Result) -> list[Bar]:
 def _by_category(result: Result) -> list[Bar]:
     failing = result.failed_by_category()
     return [
-        (name, name, rows, "", CATEGORIES[name]) for name, rows in sorted(failing.items(), key=lambda pair: -pair[1])
+        (name, name, rows, charts.BLUE, CATEGORIES[name])
+        for name, rows in sorted(failing.items(), key=lambda pair: -pair[1])
     ]

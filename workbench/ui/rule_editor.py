@@ -15,6 +15,7 @@ from workbench.rules.result import Result
 from workbench.rules.rule import Rule
 from workbench.ui import forms
 from workbench.ui.markup import Markup, banner
+from workbench.ui.monitoring.runs import when
 from workbench.ui.rule_form import RuleForm
 from workbench.ui.state import State
 from workbench.ui.tasks import soon
@@ -54,10 +55,7 @@ class RuleEditor(pn.viewable.Viewer):
 
     def _history(self) -> Node | None:
         changes = self._state.home.rule_history(self._table, self._stored.id) if self._stored else []
-        lines = [
-            el("p", el("span.soft", f"{c.at[:16].replace('T', ' ')} UTC, {c.user}: "), c.summary)
-            for c in reversed(changes)
-        ]
+        lines = [el("p", el("span.soft", f"{when(c.at)}, {c.user}: "), c.summary) for c in reversed(changes)]
         return el("details.breakdown", el("summary", "History"), lines) if lines else None
 
     def _edited(self, *_: object) -> None:

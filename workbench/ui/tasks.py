@@ -46,7 +46,7 @@ class Tasks(param.Parameterized):
             self.cancel(slot)
         job = Job(label)
         self._running[job] = slot, time.monotonic() + SHOWN_AFTER_SECONDS if label else float("inf")
-        watcher = asyncio.ensure_future(self._watch(job))
+        watcher = asyncio.ensure_future(self._watch())
         try:
             yield job
         finally:
@@ -61,11 +61,9 @@ class Tasks(param.Parameterized):
             raise CancelledError
         return result
 
-    async def _watch(self, job: Job) -> None:
+    async def _watch(self) -> None:
         while True:
             await asyncio.sleep(0.2)
-            if job.cancelled:
-                job.cancel()  # a query that was only about to start has missed the first interrupt
             self._publish()
 
     def _publish(self) -> None:

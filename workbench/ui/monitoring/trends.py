@@ -8,11 +8,10 @@ import numpy as np
 from bokeh.models import HoverTool, NumeralTickFormatter
 
 from workbench.core.kinds import is_number
-from workbench.ui.charts import AMBER, BLUE, holoviews, pane
+from workbench.ui.charts import BLUE, COLOURS, holoviews, pane
 from workbench.ui.tasks import soon
 from workbench.workspace.monitoring.status import kpi_of
 
-COLOURS = {"valid": BLUE, "warning": AMBER, "error": "#dc5560", "fatal": "#a85cc9", "execution_error": "#6b7280"}
 _LEAST_DAYS = 13
 _HALF_BAR = np.timedelta64(10, "h")
 _FRAME: dict[str, Any] = {

@@ -9,6 +9,7 @@ from workbench.flows.workflow import Configuration
 from workbench.reports.nodes import Child, Node, button, el
 from workbench.ui.copies import verifications
 from workbench.ui.markup import banner, icon, icon_button
+from workbench.ui.monitoring.runs import when
 from workbench.ui.verdicts import status_chip
 
 
@@ -23,7 +24,7 @@ def status(run: Run | None) -> list[Node]:
 
 
 def _when(run: Run) -> str:
-    return f"{run.started_at[:16].replace('T', ' ')} UTC" + f" · {run.configuration}" * bool(run.configuration)
+    return when(run.started_at) + f" · {run.configuration}" * bool(run.configuration)
 
 
 def listing(last_runs: Mapping[str, Run | None]) -> Iterator[Child]:

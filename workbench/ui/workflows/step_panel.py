@@ -127,7 +127,7 @@ class StepPanel:
             def changed(*_: object) -> None:
                 if isinstance(setting, StepName | kinds.TableName):  # the form's other lists follow from these
                     soon(partial(state.change, node.name, changes()))
-                else:
+                else:  # a new callable each time, by which the last keystroke is told from the earlier ones
                     soon(partial(state.typed, node.name, key, partial(changes)))
 
             def changes() -> dict[str, Any]:
