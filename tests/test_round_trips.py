@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from workbench.targets.delimited import unguarded
+from workbench.targets.files import save
 
 AWKWARD = [
     "NA",
@@ -89,6 +90,13 @@ def test_csv_for_people_guards_formulas_and_leaves_numbers(table, file, cli):
     assert "5 cells" in notes[0]
     assert cli("check", "data.csv", "--rules", rules, "--out", "out.csv", "--exact", "--json").json["notes"] == []
     assert Path("out.csv").read_bytes().startswith(b"DQ_Violations,DQ_Rule_IDs,=name,n\r\n0,,=1+1,")
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("cells", [{"a": ["x", "", None, ""]}, {"a": ["x", "", None, ""], "b": ["y", "", "", None]}])
+def test_a_row_of_empty_texts_comes_back_from_csv(cells, exact):
+    save(wb.read(pa.table(cells)), Path("out.csv"), exact=exact)
+    assert typed(wb.read("out.csv"))["a"] == ["x", None, None, None]
 
 
 def test_typed_outputs_carry_unreadable_text_only_when_there_is_some(table):

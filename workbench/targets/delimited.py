@@ -84,8 +84,9 @@ def _lines(table: Table, exact: bool) -> Iterator[pa.Table]:
     doubtful = holds("regexp_matches(concat_ws(chr(31), {}), {})", listed(typed), _DOUBTFUL) if typed else FALSE
     doubtful = FALSE if exact else doubtful
     plain = expr(STRING, "concat({})", listed((_quoted(name) if name in typed else name for name in names), ", ',', "))
-    # A row of blanks starts with "", which tells it from an empty line.
-    start = expr(STRING, "if(coalesce({}) IS NULL, {}, '')", listed(names), '""')
+    # A row of blanks and empty texts starts with "", or a reader would skip it as an empty line.
+    filled = listed(clause("nullif({}, '')", name) for name in names)
+    start = expr(STRING, "if(coalesce({}) IS NULL, {}, '')", filled, '""')
     line = expr(STRING, "concat({}, if(doubtful, {}, {}), {})", start, careful, plain, "\r\n")
     found = clause("{}, CASE WHEN doubtful THEN {} ELSE 0 END, {}", line, risks, _hash(names))
     return duck.stream(clause("SELECT {} FROM (SELECT *, {} AS doubtful FROM ({}))", found, doubtful, rows))
