@@ -50,9 +50,10 @@ class Step(Kind):
     """Its own keys as YAML, for the sample orders as its input. The manual shows it, and the tests run it."""
     works_on: ClassVar[tuple[str, ...]] = ("columns",)
     """The settings that list its columns. It can do without some of them, but not without all."""
+    counterparts: ClassVar[tuple[tuple[str, str], ...]] = ()
+    """Settings that name its columns, each with the one for another table's, which has the same names if left out."""
     reshapes: ClassVar[bool] = False
     """Whether it makes columns, so that nothing can be said of the steps below it while it is broken."""
-
     reads_whole_rows: ClassVar[bool] = False
     """Whether a column that it does not name may change what it gives."""
     runs_on_spark: ClassVar[bool] = True
@@ -159,7 +160,11 @@ class Step(Kind):
                 changes[key] = {column(name): text for name, text in value.items()}
             elif isinstance(setting, Expressions):
                 changes[key] = {name: renamed_columns(text, names) for name, text in value.items()}
-        return {key: value for key, value in changes.items() if value != getattr(self, key)}
+        changes = {key: value for key, value in changes.items() if value != getattr(self, key)}
+        for ours, theirs in self.counterparts:
+            if ours in changes:  # the other table's columns keep their names
+                changes[theirs] = getattr(self, theirs) or getattr(self, ours)
+        return changes
 
     def run(self, work: Work) -> Data | Mapping[str, Data]:
         """Its output, or one for each branch. A validation runs it too, on inputs that have no rows."""
@@ -188,6 +193,11 @@ def all_different(columns: list[str]) -> None:
 def threshold_problems(threshold: int | str) -> Iterator[Problem]:
     if not 1 <= float(threshold) <= 100:
         yield Problem("threshold", f"threshold is a score from 1 to 100, as in 85, not {threshold}.")
+
+
+def key_problems(keys: list[str], other_keys: list[str]) -> Iterator[Problem]:
+    if other_keys and len(other_keys) != len(keys):
+        yield Problem("other_keys", "other_keys must name as many columns as keys does.")
 
 
 def own_name(name: str, data: Data) -> str:

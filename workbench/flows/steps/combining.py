@@ -21,7 +21,7 @@ from workbench.core.table import REASONS, RULE_IDS, distinct_names
 from workbench.core.words import counted, listing
 from workbench.flows.data import Data
 from workbench.flows.nearest import nearest
-from workbench.flows.step import Step, StepName, StepNames, threshold_problems
+from workbench.flows.step import Step, StepName, StepNames, key_problems, threshold_problems
 from workbench.flows.work import Work, flag_columns, flags_of, numbered
 from workbench.rules.limits import name_of, names
 from workbench.sources.propose import reading_notes
@@ -62,6 +62,7 @@ class Join(_TwoInputs):
     """
 
     kind, title, works_on = "join", "Join", ("keys",)
+    counterparts = (("keys", "other_keys"),)
     example = "{other: customers, keys: [customer_id]}"
     type = Choice(
         {
@@ -83,16 +84,11 @@ class Join(_TwoInputs):
             yield Problem(
                 "keys", "A cross join takes no keys." if self.keys else "keys is missing. Name the columns to match on."
             )
-        if self.other_keys and len(self.other_keys) != len(self.keys):
-            yield Problem("other_keys", "other_keys must name as many columns as keys does.")
+        yield from key_problems(self.keys, self.other_keys)
 
     def without(self, lost: list[str]) -> Self:
         pairs = [pair for pair in zip(self.keys, self.other_keys or self.keys, strict=True) if pair[0] not in lost]
         return self.copy(keys=[ours for ours, _ in pairs], other_keys=[theirs for _, theirs in pairs])
-
-    def renamed(self, names: Mapping[str, str]) -> dict[str, Any]:
-        changes = super().renamed(names)
-        return changes | ({"other_keys": self.other_keys or self.keys} if "keys" in changes else {})
 
     def run(self, work: Work) -> Data:
         data, other = work.input, work.inputs[self.other]
@@ -168,6 +164,7 @@ class FuzzyJoin(_TwoInputs):
     """
 
     kind, title = "fuzzy_join", "Fuzzy join"
+    counterparts = (("column", "other_column"),)
     runs_on_spark = False
     example = "{other: products, column: sku, threshold: 85}"
     column = ColumnName(required=True, doc="Name the column to look up.")
@@ -180,10 +177,6 @@ class FuzzyJoin(_TwoInputs):
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
         yield from threshold_problems(self.threshold)
-
-    def renamed(self, names: Mapping[str, str]) -> dict[str, Any]:
-        changes = super().renamed(names)
-        return changes | ({"other_column": self.other_column or self.column} if "column" in changes else {})
 
     def run(self, work: Work) -> Data:
         data, other = work.input, work.inputs[self.other]

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from workbench.core.errors import FlowError, suggestion
 from workbench.core.kinds import Choice, ColumnName, ColumnNames, Problem, Switch, TableName, Text, TheirColumns
@@ -23,7 +22,7 @@ from workbench.flows.lookups import (
     with_results,
     without,
 )
-from workbench.flows.step import Step, own_name
+from workbench.flows.step import Step, key_problems, own_name
 from workbench.flows.steps.missing import Fill
 from workbench.flows.work import Work
 from workbench.rules.limits import name_of
@@ -56,6 +55,7 @@ class Enrich(_Referring):
     """Adds columns from a reference table, or fills the blanks of those that are there. No row is lost or repeated."""
 
     kind, title = "enrich", "Enrich"
+    counterparts = (("keys", "other_keys"),)
     reads_whole_rows = True
     example = "{reference: samples.products, keys: [sku], bring: [category, list_price]}"
     keys = ColumnNames(required=True, doc="Name the columns to look up.")
@@ -67,15 +67,10 @@ class Enrich(_Referring):
 
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
-        if self.other_keys and len(self.other_keys) != len(self.keys):
-            yield Problem("other_keys", "other_keys must name as many columns as keys does.")
+        yield from key_problems(self.keys, self.other_keys)
 
     def columns_needed(self) -> list[str]:
         return list(self.keys)
-
-    def renamed(self, names: Any) -> dict[str, Any]:
-        changes = super().renamed(names)
-        return changes | ({"other_keys": self.other_keys or self.keys} if "keys" in changes else {})
 
     def run(self, work: Work) -> Data:
         data, wanted = work.input, self.other_keys or self.keys
@@ -104,8 +99,7 @@ class Enrich(_Referring):
         firsts = f"(SELECT * FROM reference QUALIFY row_number() OVER (PARTITION BY {theirs} ORDER BY NULL) = 1)"
         made = with_results(work, data, results, f"FROM input\nLEFT JOIN {firsts} AS found ON {same}", reference=table)
         for name, helper in filling.items():
-            fill = Step.drafted({"kind": "fill", "columns": [name], "source": "column", "other": helper})[0]
-            assert isinstance(fill, Fill)
+            fill = Fill().copy(columns=[name], source="column", other=helper)
             made = without(fill.run(replace(work, main=made, notes=[])), [helper])
         lookup = f"({', '.join(keys(self.keys))}) IN (SELECT {theirs} FROM reference"
         lacking = data.table.rows - len(work.matching(f"{lookup})", reference=table))
