@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from workbench.flows.lookups import Cells
-from workbench.flows.nearest import plain
+from workbench.profiling.spellings import plain
 
 LEVELS = ("address", "street", "postcode", "city", "none")
 _SHORT = {

@@ -4,7 +4,7 @@ import gettext
 import re
 from functools import cache
 
-from workbench.flows.nearest import plain
+from workbench.profiling.spellings import plain
 
 _LANGUAGES = ("de", "fr", "es", "it", "pt", "nl", "sv", "da", "nb", "fi", "pl", "cs", "tr", "ru", "ja", "zh_CN", "ar")
 _EVERYDAY = {

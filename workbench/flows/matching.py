@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.core.jobs import checkpoint
-from workbench.flows.nearest import plain
+from workbench.profiling.spellings import plain
 
 Array = np.ndarray[Any, Any]
 Texts = Sequence[str | None]

@@ -1,13 +1,11 @@
 """For each text of a column, the most similar one in another table."""
 
-import re
-import unicodedata
-
 import numpy as np
 import pyarrow as pa
 
 from workbench.core.jobs import checkpoint
 from workbench.engines import duck
+from workbench.profiling.spellings import plain
 from workbench.sources.grid import text_column
 from workbench.sources.read import read
 from workbench.sources.table import Table
@@ -24,12 +22,6 @@ def _texts(table: Table, name: str) -> list[tuple[str, int]]:
     return duck.fetch_rows(
         scan.select([text, Sql("min(t.r) + 1")], clause("WHERE {} NOT NULL GROUP BY 1 ORDER BY 2", text))
     )
-
-
-def plain(text: str, any_order: bool = False) -> str:
-    bare = text if text.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
-    words = re.findall(r"[^\W_]+", bare.casefold())
-    return " ".join(sorted(words) if any_order else words)
 
 
 def nearest(table: Table, column: str, other: Table, other_column: str, lowest: float, *, any_order: bool) -> Table:

@@ -1,4 +1,4 @@
-"""Groups of near-identical spellings, among a column's distinct texts."""
+"""Which texts are near-identical spellings of each other."""
 
 import re
 import unicodedata
@@ -15,16 +15,26 @@ MOST_VALUES = 50_000
 USUAL_ROWS = 4
 """A spelling has to be in this many rows for others to count as slips for it."""
 _MOST_USUAL = 1_000
-_ACCENTS = re.compile("[\u0300-\u036f\u200b\ufeff]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
 # Signs that say nothing. Those in A-, C++, <50 and 1.5 do.
 _IDLE = re.compile(r"(?<=[^\W\d])[.'’]|(?<=[^\W\d])[\s_/,-]+(?=\w)|(?<=\d)[\s_]+(?=[^\W\d])")
 _WORDS = re.compile(r"[^\W_]+")
 
 
+def _without_accents(text: str) -> str:
+    return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+
+
+def plain(text: str, any_order: bool = False) -> str:
+    """Its words alone, in small letters. Unlike a fingerprint, it keeps no sign at all."""
+    words = _WORDS.findall(_without_accents(text).casefold())
+    return " ".join(sorted(words) if any_order else words)
+
+
 def fingerprint(text: str) -> str:
     """The same for texts that differ only in letter case, accents, spaces and idle punctuation."""
-    plain = text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-    return _IDLE.sub("", " ".join(plain.casefold().replace(". ", " ").split()))
+    bare = _without_accents(text).replace("\u200b", "").replace("\ufeff", "")
+    return _IDLE.sub("", " ".join(bare.casefold().replace(". ", " ").split()))
 
 
 def spellings_of(values: list[Counted], *, typos: bool) -> list[list[Counted]]:
@@ -52,8 +62,8 @@ def _credible(typos: list[tuple[str, str]], totals: Counter[str]) -> Iterator[tu
     for usual, typo in typos:
         rows = totals[typo]
         alike, slips, single_slips = (bisect(s, 2 * rows) - bisect_left(s, rows / 3) for s in (every, near, nearest))
-        plain = typo in single and rows <= 2 and len(usual) >= 6 and totals[usual] >= 20 * rows
-        if plain or single_slips >= (0.3 if rows <= 2 else 0.5) * alike or slips >= 0.7 * alike:
+        is_evident = typo in single and rows <= 2 and len(usual) >= 6 and totals[usual] >= 20 * rows
+        if is_evident or single_slips >= (0.3 if rows <= 2 else 0.5) * alike or slips >= 0.7 * alike:
             yield usual, typo
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,9 @@ from workbench.reports.export_record import FORMAT, Export, checksums, unpacked
 from workbench.sources import sheet_xml
 from workbench.sources.anchors import Array
 from workbench.sources.workbooks import cell_texts, opened
-from workbench.targets.excel_cells import DAY_OF_1970, MILLISECONDS_A_DAY, Cell
+from workbench.targets.excel_cells import Cell, as_days
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-EPOCH, MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
 
 
 def is_export(path: Path) -> bool:
@@ -39,8 +38,7 @@ def as_exported(value: Any) -> Cell:
     if isinstance(value, str | float | int):
         return value
     if isinstance(value, date):
-        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-        return round((moment - EPOCH) / MILLISECOND) / MILLISECONDS_A_DAY + DAY_OF_1970
+        return as_days(value)
     return cell_texts([value])[0]
 
 

@@ -12,12 +12,12 @@ from workbench.core.errors import ReadError
 from workbench.core.table import Column
 from workbench.core.words import listing
 from workbench.reports.export_record import as_compared, checksums
-from workbench.reports.returned import EPOCH, MILLISECOND, Edited, Returned, as_exported
+from workbench.reports.returned import Edited, Returned, as_exported
 from workbench.sources.anchors import Array, locate
 from workbench.sources.edits import Change, can_edit, row_labels
 from workbench.sources.spelling import Spelling, meaning_of
 from workbench.sources.table import Table
-from workbench.targets.excel_cells import CELL_CHARACTERS, CUT, DAY_OF_1970, MILLISECONDS_A_DAY, Cell, excel_cells
+from workbench.targets.excel_cells import CELL_CHARACTERS, CUT, MILLISECONDS_A_DAY, Cell, excel_cells, from_days
 
 Earlier = Mapping[tuple[str, str], int]
 """The rows (from 0) of corrections that have been accepted, by where each came from and its column."""
@@ -142,5 +142,5 @@ def _doubt(value: Any, change: Change) -> str:
 def _as_date(value: Any) -> Any:
     """A date whose cell has lost its format is a number of days."""
     if type(value) in (int, float) and 10_000 <= value < 2_958_466:
-        return EPOCH + round((value - DAY_OF_1970) * MILLISECONDS_A_DAY) * MILLISECOND
+        return from_days(value)
     return value

@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from datetime import date, datetime, timedelta
+from datetime import date
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -24,15 +24,7 @@ from workbench.core.table import Note
 from workbench.core.verification import VERIFYING, Checking
 from workbench.core.words import counted, listing
 from workbench.sources.table import Table
-from workbench.targets.excel_cells import (
-    CELL_CHARACTERS,
-    CUT,
-    DAY_OF_1970,
-    MILLISECONDS_A_DAY,
-    Cell,
-    excel_cells,
-    number_formats,
-)
+from workbench.targets.excel_cells import CELL_CHARACTERS, CUT, Cell, as_days, excel_cells, number_formats
 
 SHEET_ROWS = 1_048_575
 """Below the header."""
@@ -258,10 +250,7 @@ def _row_hash(number: int, values: Iterable[Any]) -> int:
 
 
 def _number(value: Any) -> tuple[str]:
-    if isinstance(value, date):
-        moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
-        value = round((moment - datetime(1970, 1, 1)) / timedelta(milliseconds=1)) / MILLISECONDS_A_DAY + DAY_OF_1970
-    return (f"{value:.15g}",)
+    return (f"{as_days(value) if isinstance(value, date) else value:.15g}",)
 
 
 def widths_of(table: Table) -> list[float]:

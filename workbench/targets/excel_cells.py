@@ -1,5 +1,7 @@
 """A table's cells as Excel holds them."""
 
+from datetime import date, datetime, time, timedelta
+
 from workbench.core.table import Column
 from workbench.core.types import BOOLEAN, DOUBLE, STRING, TIMESTAMP
 from workbench.engines import duck
@@ -12,6 +14,16 @@ Cell = str | float | bool | None
 CELL_CHARACTERS = 32_767
 CUT = "…(cut)"
 DAY_OF_1970, MILLISECONDS_A_DAY = 25_569, 86_400_000
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
+
+
+def as_days(value: date) -> float:
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return round((moment - _EPOCH) / _MILLISECOND) / MILLISECONDS_A_DAY + DAY_OF_1970
+
+
+def from_days(days: float) -> datetime:
+    return _EPOCH + round((days - DAY_OF_1970) * MILLISECONDS_A_DAY) * _MILLISECOND
 
 
 def number_formats(table: Table) -> list[str]:
