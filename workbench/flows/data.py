@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
@@ -183,7 +183,7 @@ def _as_tagged(checked: Outcome, rows: int, tagged: Tagged, waived: Tagged) -> O
     )  # fmt: skip
 
 
-def tagged(data: Data, tags: Iterable[Tag], clock: Clock) -> Data:
+def tagged(data: Data, tags: Sequence[Tag], clock: Clock) -> Data:
     """With each row that fails one of these tagged, on top of what it has."""
     each = (
         (tag, *own) for tag in tags for own in (("", tag.outcome.open), (WAIVED, FrozenBitMap(tag.outcome.waivers)))

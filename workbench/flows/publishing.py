@@ -43,7 +43,7 @@ def publish(steps: list[Done], setting: Setting, completed: Callable[[], Any]) -
                 result, sql = data.result(setting.clock), {tag.outcome.rule.id: tag.sql for tag in data.tags}
                 views.append(View(target, _as_saved(output, setting), result, sql, checking, facts))
                 continue
-            place = Place(setting.home.connections, "", target.as_posix()) if isinstance(target, Path) else target
+            place = output.place(setting.home.connections)
             if data.tags and output.flags and place.path.lower().endswith(".xlsx"):
                 delivery.rows_in_file(facts, place, partial(_report, output, place, setting, checking), checking)
             else:

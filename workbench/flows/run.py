@@ -103,7 +103,7 @@ def execute(workflow: Workflow, setting: Setting, run: Run) -> Run:
             done.append(step)
             problems += [fault for fault in step.faults if fault not in problems]
             _stop_at(step)
-        check_targets(done, workflow)
+        check_targets(done)
         for step in done:
             _stop_at(step)
         with part_of_job("Saving", len(done), len(done) + 1):

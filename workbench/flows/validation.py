@@ -63,14 +63,15 @@ def validate(workflow: Workflow, setting: Setting, earlier: Iterable[Workflow] =
     """`earlier` versions of the workflow tell what a column was called before a rename that has gone."""
     walk = Walk(workflow, replace(setting, dry=True))
     done = {step.node.name: step for step in walk.steps()}
-    problems = [Fault("", "error", problem.message) for problem in workflow.settings()[1]]
-    for name, configuration in workflow.settings()[0].configurations.items():
+    settings, wrong = workflow.settings()
+    problems = [Fault("", "error", problem.message) for problem in wrong]
+    for name, configuration in settings.configurations.items():
         engine = configuration.engine.strip().lower()
         if "://" not in engine and engine not in ("", "duckdb", *map(str.lower, setting.home.connections.names())):
             problems.append(Fault("", "warning", f"There is no connection {engine}, which is the engine of {name}."))
     if not workflow.steps:
         problems.append(Fault("", "error", "It has no steps yet. Start with a source."))
-    check_targets(list(done.values()), workflow)
+    check_targets(list(done.values()))
     renames = _old_names([*earlier, workflow])
     for node in walk.graph.nodes:
         if node.name not in done or (step := done[node.name]).node is not node:  # its name is taken
@@ -90,23 +91,20 @@ def tables_read(steps: Iterable[Done]) -> list[Table]:
     return list({table.origin.source or table.name: table for step in steps for table in step.work.read}.values())
 
 
-def check_targets(steps: list[Done], workflow: Workflow) -> None:
+def check_targets(steps: list[Done]) -> None:
     """No output takes the place of an input, or of another output."""
-    places = [place for table in tables_read(steps) for place in table.origin.sources]
+    tables = tables_read(steps)
+    places = [place for table in tables for place in table.origin.sources]
     sources = [file for place in places for file in source_files(place)]
-    read, writers = {table.name.lower() for table in tables_read(steps)}, dict[object, str]()
-    limited = any("limited" in table.origin.found for table in tables_read(steps))
+    read, writers = {table.name.lower() for table in tables}, dict[object, str]()
+    limited = any("limited" in table.origin.found for table in tables)
     for step in steps:
         for output in step.work.outputs:
             target = output.target
             key = str(target.resolve() if isinstance(target, Path) else target).casefold()
             try:
                 if limited and not isinstance(target, str):
-                    home = step.work.home
-                    check_new(
-                        Place(home.connections, "", target.as_posix()) if isinstance(target, Path) else target,
-                        output.mode,
-                    )
+                    check_new(output.place(step.work.home.connections), output.mode)
                 if isinstance(target, Path):
                     check_target(target, sources)
                     if any(Path(place) == target.resolve().parent or target.resolve().match(place) for place in places):
@@ -144,10 +142,7 @@ def _fixes(step: Step, data: Data, old_names: Mapping[str, str]) -> Iterator[Fix
         )
         for wanted, why in candidates:
             if (column := data.table.find(wanted)) and (changes := step.renamed({name.lower(): column.name})):
-                yield Fix(
-                    f"Use {column.name}, {why} {name}",
-                    changes,
-                )
+                yield Fix(f"Use {column.name}, {why} {name}", changes)
                 break
     if (dropped := [name for name in step.columns_listed() if name in lost]) and dropped != step.columns_listed():
         before, after = step.spec(), step.without(dropped).spec()

@@ -104,6 +104,11 @@ class Output:
     mode: str = "create"
     checking: Checking = VERIFYING
 
+    def place(self, connections: Connections) -> Place:
+        """Of one that is no view."""
+        assert not isinstance(self.target, str)
+        return Place(connections, "", self.target.as_posix()) if isinstance(self.target, Path) else self.target
+
 
 @dataclass(frozen=True)
 class View:

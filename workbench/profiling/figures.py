@@ -137,15 +137,12 @@ class ColumnFigures:
     def _counts(self) -> Named:
         found, cell, not_blank = self._found, self._cell, self._rule("not_blank")
         yield "blank", self._rows("Blank", found.blank, "is blank", f"{cell} IS NULL", not_blank)
-        typed = (
-            self._rule("type", type=found.type) if found.type in ("integer", "number", "date", "timestamp") else None
-        )
+        typed = self._rule("type", type=found.type)
         if self._column.reading or found.unreadable:
             readable = (
                 is_readable(cell, self._column.type) if self._sized else f"try_cast({cell} AS boolean) IS NOT NULL"
             )
             if found.type not in ("text", "undecided"):
-                typed = typed or self._rule("type", type=found.type)
                 where = f"{cell} IS NOT NULL AND NOT ({readable})"
                 yield "unreadable", self._rows("Unreadable", found.unreadable, "is unreadable", where, typed)
         if found.not_finite:

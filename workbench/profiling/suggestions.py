@@ -188,7 +188,7 @@ def _evidence(proposal: Proposal, outcome: Outcome) -> str:
 
 def _with_examples(table: Table, kept: list[tuple[Proposal, Outcome]]) -> Iterable[Suggestion]:
     """The first few that differ. All are fetched at once."""
-    rows = sorted({row for _, outcome in kept for row in outcome.failing[: 5 * EXAMPLES]}) if kept else []
+    rows = sorted({row for _, outcome in kept for row in outcome.failing[: 5 * EXAMPLES]})
     cells, places = table.pick(rows).as_typed(), {row: n for n, row in enumerate(rows)}
     for proposal, outcome in kept:
         examples: dict[tuple[str | None, ...], Example] = {}

@@ -64,7 +64,7 @@ def with_edits(table: Table, edits: Edits) -> Table:
     by_column: dict[str, dict[int, str | None]] = defaultdict(dict)
     for (row, name), text in sorted(edits.items(), key=lambda edit: edit[0]):
         by_column[name][row] = text
-    width = table.storage.data.num_columns - 1 if isinstance(table.storage, InMemory) else table.storage.width
+    width = table.storage.width
     # A column of stored values gets a place for text, in case some of the new cells are no values.
     valued = [c for c in table.columns if c.name in by_column and c.value_at is not None and c.type != STRING]
     added = [column.name for column in valued if column.text_at is None]

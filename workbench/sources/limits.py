@@ -1,4 +1,4 @@
-"""The sizes past which a file is refused. They are far above real use, and docs/reading.md lists them."""
+"""The sizes past which a file is refused. They are far above real use, and docs/files.md lists them."""
 
 from workbench.core.errors import ReadError
 

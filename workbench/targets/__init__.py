@@ -1,1 +1,1 @@
-"""Writing tables to files: whole and verified, or not at all."""
+"""Writing tables to files, stores and databases: whole and verified, or not at all."""

@@ -80,10 +80,11 @@ def _lines(table: Table, exact: bool) -> Iterator[pa.Table]:
     )
     risks = clause("CAST(len(list_filter({}, lambda cell: {})) AS INT)", cells, risky)
     # Most rows need no guard, which one look at all of their text shows.
-    typed = [name for name, column in zip(names, table.columns, strict=True) if not _is_harmless(column)]
-    doubtful = holds("regexp_matches(concat_ws(chr(31), {}), {})", listed(typed), _DOUBTFUL) if typed else FALSE
-    doubtful = FALSE if exact else doubtful
-    plain = expr(STRING, "concat({})", listed((_quoted(name) if name in typed else name for name in names), ", ',', "))
+    typed = {n: names[n] for n, column in enumerate(table.columns) if not _is_harmless(column)}
+    looks_risky = holds("regexp_matches(concat_ws(chr(31), {}), {})", listed(typed.values()), _DOUBTFUL)
+    doubtful = looks_risky if typed and not exact else FALSE
+    quoted = (_quoted(name) if n in typed else name for n, name in enumerate(names))
+    plain = expr(STRING, "concat({})", listed(quoted, ", ',', "))
     # A row of blanks and empty texts starts with "", or a reader would skip it as an empty line.
     filled = listed(clause("nullif({}, '')", name) for name in names)
     start = expr(STRING, "if(coalesce({}) IS NULL, {}, '')", filled, '""')

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -138,15 +139,18 @@ class TableWrite:
         self._skipped |= reasons
         return _without(rows, flat, np.fromiter(refused, np.int64))
 
+    @cached_property
+    def _compared(self) -> list[checksums.Pair]:
+        """Each column of the flat rows, in the type that it is sent in and in the one that it comes back in."""
+        ours = _plain(self._flat(self._table.pick([]))).columns
+        kinds = [*(other.type or types.STRING for _, other in self._pairs), types.STRING]
+        return [(own, Column(own.name, kind, own.value_at)) for own, kind in zip(ours, kinds, strict=True)]
+
     def _hashes(self, flat: pa.Table, *, is_ours: bool, each_column: bool = False) -> list[Numbers]:
-        if not hasattr(self, "_kinds"):
-            ours = _plain(self._flat(self._table.pick([]))).columns
-            kinds = [*(other.type or types.STRING for _, other in self._pairs), types.STRING]
-            self._kinds = ours, [Column(own.name, kind, own.value_at) for own, kind in zip(ours, kinds, strict=True)]
         for n, (_, other) in enumerate(self._pairs):
             if is_ours and other.type == types.STRING:
                 flat = flat.set_column(n, other.name, self._session.respelt(other, flat[n]))
-        pairs = list(zip(*self._kinds[:: 1 if is_ours else -1], strict=True))
+        pairs = self._compared if is_ours else [(theirs, ours) for ours, theirs in self._compared]
         table = Table("rows", tuple(own for own, _ in pairs), InMemory.of(flat), flat.num_rows)
         return checksums.hashes(table, *([pair] for pair in pairs)) if each_column else checksums.hashes(table, pairs)
 
