@@ -99,7 +99,8 @@ class Enrich(_Referring):
         firsts = f"(SELECT * FROM reference QUALIFY row_number() OVER (PARTITION BY {theirs} ORDER BY NULL) = 1)"
         made = with_results(work, data, results, f"FROM input\nLEFT JOIN {firsts} AS found ON {same}", reference=table)
         for name, helper in filling.items():
-            fill = Fill().copy(columns=[name], source="column", other=helper)
+            fill = Step.drafted({"kind": "fill", "columns": [name], "source": "column", "other": helper})[0]
+            assert isinstance(fill, Fill)
             made = without(fill.run(replace(work, main=made, notes=[])), [helper])
         lookup = f"({', '.join(keys(self.keys))}) IN (SELECT {theirs} FROM reference"
         lacking = data.table.rows - len(work.matching(f"{lookup})", reference=table))
