@@ -99,6 +99,12 @@ def test_a_row_of_empty_texts_comes_back_from_csv(cells, exact):
     assert typed(wb.read("out.csv"))["a"] == ["x", None, None, None]
 
 
+def test_amounts_in_several_currencies_keep_them_in_parquet(table):
+    notes = wb.check(table("price,fee\n$5,$1\n€5,$2\n"), [rule("true")]).save("out.parquet")
+    assert pq.read_table("out.parquet", columns=["price", "fee"]).to_pydict() == {"price": ["$5", "€5"], "fee": [1, 2]}
+    assert "several currencies" in str(notes)
+
+
 def test_typed_outputs_carry_unreadable_text_only_when_there_is_some(table):
     wb.check(table('a/b,c\n1,x\n"se""veral",y\n,z\n2,w\n'), [rule("`a/b` > 0")]).save("out.parquet")
     assert pq.read_table("out.parquet").to_pydict()["DQ_Unreadable"] == [None, '{"a/b":"se\\"veral"}', None, None]

@@ -10,6 +10,7 @@ from workbench.core.table import Note
 from workbench.core.verification import VERIFYING, Checking
 from workbench.core.words import listing
 from workbench.engines import spool
+from workbench.sources.faithful import faithful
 from workbench.sources.table import Table
 from workbench.targets.delimited import write_csv
 
@@ -36,8 +37,9 @@ def _is_of_a_cluster(folder: Path) -> bool:
 def save(table: Table, path: Path, *, exact: bool = False) -> list[Note]:
     """Gives notes on whatever had to be written differently."""
     check_target(path)
+    table, notes = (table, []) if path.suffix.lower() == ".csv" else faithful(table)
     with replacing(path) as staged:
-        return write(table, staged, path.suffix, exact=exact)
+        return [*notes, *write(table, staged, path.suffix, exact=exact)]
 
 
 def write(
