@@ -9,6 +9,7 @@ from urllib.parse import quote
 from workbench.connections.connection import Connection
 from workbench.core.kinds import Problem, Text
 from workbench.core.secrets import SecretName
+from workbench.sparksql.tree import backticked
 
 if TYPE_CHECKING:
     from workbench.engines.spark import Cluster
@@ -54,5 +55,5 @@ class SparkCluster(Connection):
 
     def tables(self, schema: str) -> dict[str, str]:
         with self.cluster.working() as session:
-            found = session.catalog.listTables("`" + schema.replace("`", "``") + "`")
+            found = session.catalog.listTables(backticked(schema))
             return {table.name: f"{schema}.{table.name}" for table in found if not table.isTemporary}

@@ -18,7 +18,6 @@ from workbench.rules import flags
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
 from workbench.rules.rule import PLACEHOLDER
-from workbench.rules.severity import status
 from workbench.rules.waivers import Waiver
 from workbench.sources.row_sets import InClusterRows, bitmap, sizes, union, with_hits
 from workbench.sources.table import Table, typed_text
@@ -176,7 +175,7 @@ def _as_tagged(checked: Outcome, rows: int, tagged: Tagged, waived: Tagged) -> O
     failing, (usual, other) = union([tagged[0], waived[0]]), (tagged[1], waived[1])
     said = (lambda row: (other if row in waivers else usual or other)(row)) if other else usual
     passed, failed = rows - len(failing), len(failing)
-    verdict = status(rule.severity, rule.thresholds, passed, failed - len(waivers))
+    verdict = rule.status_of(passed, failed - len(waivers))
     return Outcome(
         rule, verdict, passed, failed, failing=failing, marked=checked.marked, target=checked.target, said=said,
         waived=len(waivers), waivers=waivers,

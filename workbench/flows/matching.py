@@ -1,20 +1,19 @@
 """Finds the rows that stand for the same thing, without comparing every pair."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from workbench.core.jobs import checkpoint
+from workbench.core.storage import Numbers
 from workbench.profiling.spellings import plain
 
-Array = np.ndarray[Any, Any]
 Texts = Sequence[str | None]
 NEIGHBOURS, IN_A_BLOCK = 4, 100
 """How many of the rows that follow it a row is compared with: in each sorting, and within a block."""
 
 
-def _coded(texts: Texts) -> tuple[Array, Array]:
+def _coded(texts: Texts) -> tuple[Numbers, Numbers]:
     """For each row its text's place in the alphabet, which is 0 for a blank; and those texts."""
     plains = {text: plain(text or "") for text in set(texts)}
     ordered = sorted({"", *plains.values()})
@@ -22,7 +21,7 @@ def _coded(texts: Texts) -> tuple[Array, Array]:
     return np.array([places[plains[text]] for text in texts], np.int64), np.array(ordered, object)
 
 
-def _pairs(same: list[Array], order: list[Array], rows: Array, reach: int) -> Iterator[tuple[Array, Array]]:
+def _pairs(same: list[Numbers], order: list[Numbers], rows: Numbers, reach: int) -> Iterator[tuple[Numbers, Numbers]]:
     rows = rows[np.lexsort([key[rows] for key in (*same, *order)][::-1])]
     for gap in range(1, reach + 1):
         first, second = rows[:-gap], rows[gap:]
@@ -34,7 +33,7 @@ def _pairs(same: list[Array], order: list[Array], rows: Array, reach: int) -> It
 
 def groups(
     exact: Sequence[Texts], fuzzy: Sequence[Texts], blocks: Sequence[Texts], lowest: float
-) -> tuple[Array, Array]:
+) -> tuple[Numbers, Numbers]:
     """For each row: the first row of its group, and its best score with another row of it."""
     size = len((*exact, *fuzzy)[0])
     same, fields = [_coded(texts)[0] for texts in exact], list(map(_coded, fuzzy))
@@ -60,7 +59,7 @@ def groups(
     return leader, best
 
 
-def _scores(fields: list[tuple[Array, Array]], first: Array, second: Array, lowest: float) -> Array:
+def _scores(fields: list[tuple[Numbers, Numbers]], first: Numbers, second: Numbers, lowest: float) -> Numbers:
     """The mean similarity of the fields that both rows have, if that is at least half of them."""
     from rapidfuzz import fuzz, process
 
@@ -74,7 +73,7 @@ def _scores(fields: list[tuple[Array, Array]], first: Array, second: Array, lowe
     return np.where(count * 2 >= len(fields), 100 - lost / np.maximum(count, 1), 0)
 
 
-def _join(leader: Array, first: Array, second: Array) -> None:
+def _join(leader: Numbers, first: Numbers, second: Numbers) -> None:
     while (apart := leader[first] != leader[second]).any():
         ours, theirs = leader[first[apart]], leader[second[apart]]
         np.minimum.at(leader, np.maximum(ours, theirs), np.minimum(ours, theirs))

@@ -10,28 +10,26 @@ from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from workbench.core.storage import numbers_of
+from workbench.core.storage import Numbers, numbers_of
 from workbench.core.types import Type
 from workbench.engines import duck
 from workbench.profiling.facts import Counted, Scalar
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, clause
 
-Array = np.ndarray[Any, Any]
 _PER_DAY = {"D": 1} | {unit: 86_400 * 1000**n for n, unit in enumerate(("s", "ms", "us", "ns"))}
 _EXACT = Context(prec=80)
 
 
 @dataclass(frozen=True)
 class Ladder:
-    steps: Array
+    steps: Numbers
     """Floats as they are. Anything else as a whole number of its smallest unit."""
-    counts: Array
+    counts: Numbers
     type: Type
     unit: str = ""
     """NumPy's name for the unit of dates and times."""
@@ -73,7 +71,7 @@ class Ladder:
         return cls(steps, counts, value.type, getattr(cells.type, "unit", "D" * value.type.is_temporal))
 
     @cached_property
-    def _upto(self) -> Array:
+    def _upto(self) -> Numbers:
         return np.cumsum(self.counts, dtype=np.uint32)
 
     @property
@@ -91,7 +89,7 @@ class Ladder:
             return Fraction(_PER_DAY[self.unit])
         return Fraction(10**self.type.scale)
 
-    def sizes(self, start: int = 0, stop: int | None = None) -> Array:
+    def sizes(self, start: int = 0, stop: int | None = None) -> Numbers:
         """Roughly, as floats."""
         return np.asarray(self.steps[start:stop] / float(self._per_one), float)
 
@@ -170,7 +168,7 @@ class Ladder:
         return [(self.scalar(self.size(place)), int(self.counts[place])) for place in best]
 
 
-def _steps(cells: pa.Array) -> Array:
+def _steps(cells: pa.Array) -> Numbers:
     if pa.types.is_floating(cells.type):
         return numbers_of(cells).astype(f"f{cells.type.byte_width}", copy=False)
     if not pa.types.is_decimal(cells.type):

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from workbench.core.storage import numbers_of
+from workbench.core.storage import Numbers, numbers_of
 from workbench.core.table import Column
 from workbench.core.types import DOUBLE
 from workbench.engines import duck, run
 from workbench.profiling.columns import has_size
-from workbench.profiling.ladder import Array
 from workbench.sources.table import Table
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, any_of, clause, expr, holds, listed, plain_cast, source
@@ -37,7 +36,7 @@ class Sample:
         self.rows = self.table.rows
 
     @cached_property
-    def codes(self) -> dict[str, Array]:
+    def codes(self) -> dict[str, Numbers]:
         """For each column, a number from 0 for each distinct cell, and -1 for a blank."""
         scan, found = Scan(self.table), {}
         hashes = [
@@ -50,7 +49,7 @@ class Sample:
         return found
 
     @cached_property
-    def sizes(self) -> dict[str, Array]:
+    def sizes(self) -> dict[str, Numbers]:
         """Numbers, and moments in days, as floats. Any other cell is NaN."""
         scan, columns = Scan(self.table), [column for column in self.table.columns if has_size(column)]
         cells = (scan.cell(column).sql for column in columns)
@@ -63,7 +62,7 @@ class Sample:
         scan = Scan(self.table)
         return list(duck.fetch(scan.select([scan.cell(self.table.column(name)).text]))[0].to_pylist())
 
-    def combined(self, names: Sequence[str]) -> Array:
+    def combined(self, names: Sequence[str]) -> Numbers:
         """One number for each distinct combination of up to three columns."""
         return np.asarray(sum((self.codes[name] + 1) * (self.rows + 1) ** n for n, name in enumerate(names)))
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from workbench.core.storage import Numbers
 from workbench.profiling.facts import QUANTILES, Bar, Counted, Scalar
-from workbench.profiling.ladder import Array, Ladder
+from workbench.profiling.ladder import Ladder
 
 MOST_BARS = 40
 OUTLIER_FACTOR = 3
@@ -100,7 +101,7 @@ def _far(ladder: Ladder, side: int) -> Counted | None:
         return None
     near, middle, core = (ladder.at_share(share) for share in (FAR_SHARE, 0.5, 1 - FAR_SHARE)[::side])
     start, centre = (side * float(ladder.size(place)) for place in (near, middle))
-    tail: Array = ladder.sizes(core) if side > 0 else -ladder.sizes(0, core + 1)[::-1]
+    tail: Numbers = ladder.sizes(core) if side > 0 else -ladder.sizes(0, core + 1)[::-1]
     if not (width := tail[0] - start):
         return _stand_in(ladder, side)
     reach, gaps = tail[:-1] - start, np.diff(tail)

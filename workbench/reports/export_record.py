@@ -14,7 +14,8 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from workbench.sources.anchors import ANCHOR, Array
+from workbench.core.storage import Numbers
+from workbench.sources.anchors import ANCHOR
 from workbench.targets.excel_cells import Cell
 
 FORMAT = 1
@@ -49,7 +50,7 @@ def as_compared(cell: Cell) -> str:
     return "" if cell is None else f"{cell:.15g}"
 
 
-def checksums(cells: Iterable[Cell]) -> Array:
+def checksums(cells: Iterable[Cell]) -> Numbers:
     """Of 24 bits, so one edit in 16 million goes unseen."""
     return np.array([zlib.crc32(as_compared(cell).encode()) for cell in cells], np.uint32) & 0xFFFFFF
 
@@ -59,13 +60,13 @@ def _in_cells(data: bytes) -> list[str]:
     return [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
 
 
-def packed(rows: Array, anchors: Array, columns: Sequence[list[Cell]]) -> list[str]:
+def packed(rows: Numbers, anchors: Numbers, columns: Sequence[list[Cell]]) -> list[str]:
     """One row of the sheet, for some rows of the table. Column by column, so that repeats compress."""
     sums = np.array([checksums(cells) for cells in columns], "<u4").reshape(-1, 1).view(np.uint8)[:, :3]
     return _in_cells(sums.tobytes() + rows.astype("<u4").tobytes() + anchors.tobytes())
 
 
-def unpacked(lines: Iterable[Sequence[str]], width: int) -> tuple[Array, Array, Array]:
+def unpacked(lines: Iterable[Sequence[str]], width: int) -> tuple[Numbers, Numbers, Numbers]:
     """The rows' numbers, their anchors, and for each column its cells' checksums."""
     rows, anchors, sums = [np.zeros(0, "<u4")], [np.zeros(0, ANCHOR)], [np.zeros((width, 0), "<u4")]
     for cells in lines:

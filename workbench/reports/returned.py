@@ -13,11 +13,11 @@ from python_calamine import CalamineWorkbook
 
 from workbench.core.errors import ReadError
 from workbench.core.jobs import checkpoint
+from workbench.core.storage import Numbers
 from workbench.core.table import EXPORT_SHEET, REASONS, ROW, RULE_IDS, VIOLATIONS
 from workbench.core.words import counted, listing
 from workbench.reports.export_record import FORMAT, Export, checksums, unpacked
 from workbench.sources import sheet_xml
-from workbench.sources.anchors import Array
 from workbench.sources.workbooks import cell_texts, opened
 from workbench.targets.excel_cells import Cell, as_days
 
@@ -169,7 +169,7 @@ class Returned:
         return {own: row[column] for own, column in columns.items()}
 
 
-def _is_shuffled(cells: Array, before: Array, changed: Array) -> bool:
+def _is_shuffled(cells: Numbers, before: Numbers, changed: Numbers) -> bool:
     """Sorting only some columns moves their values to other rows, and brings hardly any new ones."""
     if (moved := int(changed.sum())) < max(min(len(cells) / 4, 6), 3):
         return False

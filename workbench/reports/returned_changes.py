@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from workbench.core.errors import ReadError
+from workbench.core.storage import Numbers
 from workbench.core.table import Column
 from workbench.core.words import listing
 from workbench.reports.export_record import as_compared, checksums
 from workbench.reports.returned import Edited, Returned, as_exported
-from workbench.sources.anchors import Array, locate
+from workbench.sources.anchors import locate
 from workbench.sources.edits import Change, can_edit, row_labels
 from workbench.sources.spelling import Spelling, meaning_of
 from workbench.sources.table import Table
@@ -107,7 +108,7 @@ class _Comparing:
             ours = re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f]", "", ours)
         return as_compared(theirs) == as_compared(ours)
 
-    def _guess_by_place(self, rows: Array) -> None:
+    def _guess_by_place(self, rows: Numbers) -> None:
         """A changed row without a key is looked for where its neighbours have gone. Most of its cells must agree."""
         returned, table, own = self._returned, self._table, self._own
         placed, taken = np.flatnonzero(rows >= 0), set(rows.tolist())

@@ -9,6 +9,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from pyroaring import FrozenBitMap
 
 from workbench.core.jobs import checkpoint
+from workbench.core.storage import Numbers
 from workbench.core.table import EXPORT_SHEET, REASONS, ROW, RULE_IDS, VIOLATIONS, Note
 from workbench.core.types import TIMESTAMP_TZ
 from workbench.core.verification import Checking
@@ -21,7 +22,7 @@ from workbench.rules.messages import violations_in
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
 from workbench.rules.severity import LEVELS
-from workbench.sources.anchors import Array, anchors_of, own_columns
+from workbench.sources.anchors import anchors_of, own_columns
 from workbench.sources.row_sets import numbers
 from workbench.sources.table import Table
 from workbench.targets.excel import Book, Sheet, SheetList, add_table, in_small_pieces, widths_of, workbook
@@ -43,11 +44,11 @@ def write_report(
     with workbook(path, checking) as book:
         summary = workbook_sheets.summary_sheet(book)
         data = _Data(book, result, rows, table)
-        done = 0
+        done, anchors = 0, anchors_of(result.table, wanted, result.declared.key) if rows else wanted
         for piece in in_small_pieces(table.pieces()):
             checkpoint("Writing the workbook", done / max(len(rows), 1))
-            data.add(piece, wanted[done : done + piece.rows])
-            done += piece.rows
+            own = slice(done, done := done + piece.rows)
+            data.add(piece, wanted[own], anchors[own])
         workbook_sheets.add_rules(book, result)
         workbook_sheets.add_profile(book, table, whole=table is result.table)
         if rows >= result.failing:  # or they would show rows that were meant to be left out
@@ -86,10 +87,10 @@ class _Data:
         self._noted_until = _last_noted_rows(result.outcomes, rows)
         self._bad_cells = self._notes = 0
 
-    def add(self, piece: Table, rows: Array) -> None:
+    def add(self, piece: Table, rows: Numbers, anchors: Numbers) -> None:
         result, columns = self._result, [self._data.fitted(cells) for cells in excel_cells(piece)]
         if len(rows):
-            self._record.append(packed(rows, anchors_of(result.table, rows, result.declared.key), columns))
+            self._record.append(packed(rows, anchors, columns))
         bad = np.flatnonzero([row in result.failing for row in rows.tolist()])
         typed = piece.pick(bad).as_typed().to_pydict()
         found = violations_in(result.table, result.outcomes, rows[bad].tolist(), typed)

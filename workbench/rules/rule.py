@@ -214,6 +214,8 @@ class Rule(Kind):
     def __repr__(self) -> str:
         return f"Rule({', '.join(f'{key}={value!r}' for key, value in self.spec().items())})"
 
+    __str__ = __repr__  # param has one of its own
+
 
 def same_table(a: str, b: str) -> bool:
     """A name without a schema, such as a file's, stands for that table in any schema."""

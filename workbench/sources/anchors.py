@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyroaring import FrozenBitMap
 
-from workbench.core.storage import InMemory, numbers_of
+from workbench.core.storage import InMemory, Numbers, numbers_of
 from workbench.core.table import Column
 from workbench.core.types import BIGINT, STRING
 from workbench.engines import duck
@@ -19,7 +18,6 @@ from workbench.sources.table import Table, typed_text
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import Sql, any_of, clause, expr, listed, matches, plain_cast, plain_try_cast, source, when
 
-Array = np.ndarray[Any, Any]
 # Rows that are the same in every cell are told apart by their order, for as long as there are as many of them.
 ANCHOR = np.dtype([("key", "<u8"), ("cells", "<u8"), ("twin", "<u4"), ("twins", "<u4")])
 
@@ -62,12 +60,12 @@ def _hashed(scan: Scan, names: Sequence[str], as_key: bool) -> Sql:
     return clause("CAST({} AS UBIGINT)", clause("CASE WHEN {} THEN 0 ELSE {} END", blank, hashed) if as_key else hashed)
 
 
-def hashes_of(table: Table, names: Sequence[str], *, as_key: bool = False) -> Array:
+def hashes_of(table: Table, names: Sequence[str], *, as_key: bool = False) -> Numbers:
     pieces = duck.stream((scan := Scan(table)).select([_hashed(scan, names, as_key)]))
     return np.concatenate([numbers_of(piece[0]).astype(np.uint64) for piece in pieces])
 
 
-def rows_with_hashes(table: Table, key: Sequence[str], wanted: Array) -> tuple[Array, Array]:
+def rows_with_hashes(table: Table, key: Sequence[str], wanted: Numbers) -> tuple[Numbers, Numbers]:
     """Those whose keys have any of them, each with its own."""
     hashed = (scan := Scan(table)).select([scan.row, clause("{} AS hashed", _hashed(scan, key, True))])
     found = duck.fetch(clause("SELECT * FROM ({}) WHERE hashed IN (SELECT c0 FROM {})", hashed, row_numbers(wanted)))
@@ -102,14 +100,14 @@ def rows_with(
 
 
 @lru_cache(maxsize=4)
-def _hashes(table: Table, names: tuple[str, ...], as_key: bool) -> tuple[Array, Array, Array]:
+def _hashes(table: Table, names: tuple[str, ...], as_key: bool) -> tuple[Numbers, Numbers, Numbers]:
     """Each row's, the rows in the order of those, and those in order."""
     hashes = hashes_of(table, names, as_key=as_key)
     order = np.argsort(hashes, kind="stable")
     return hashes, order, hashes[order]
 
 
-def _runs(ordered: Array, wanted: Array) -> tuple[Array, Array]:
+def _runs(ordered: Numbers, wanted: Numbers) -> tuple[Numbers, Numbers]:
     first = np.searchsorted(ordered, wanted)
     return first, np.searchsorted(ordered, wanted, "right") - first
 
@@ -121,7 +119,7 @@ def own_columns(table: Table) -> tuple[str, ...]:
     )
 
 
-def _sharing_a_cell(table: Table, rows: Array, name: str) -> Array:
+def _sharing_a_cell(table: Table, rows: Numbers, name: str) -> Numbers:
     """The rows that are like any of these in one column. No other can have the same cells, or the same key."""
     scan = Scan(table)
     texts = scan.select([scan.row, clause("{} AS text", _joined([_text(scan, table.column(name))]))])
@@ -129,7 +127,7 @@ def _sharing_a_cell(table: Table, rows: Array, name: str) -> Array:
     return numbers_of(duck.fetch(clause(query, texts, is_among(Sql("r"), rows)))[0])
 
 
-def anchors_of(table: Table, rows: Array, key: tuple[str, ...]) -> Array:
+def anchors_of(table: Table, rows: Numbers, key: tuple[str, ...]) -> Numbers:
     found = np.zeros(len(rows), ANCHOR)
     if len(rows) * 10 < table.rows > duck.BATCH_ROWS:
         near = _sharing_a_cell(table, rows, key[0] if key and table.find(key[0]) else own_columns(table)[0])
@@ -145,7 +143,7 @@ def anchors_of(table: Table, rows: Array, key: tuple[str, ...]) -> Array:
     return found
 
 
-def locate(table: Table, anchors: Array, key: tuple[str, ...], columns: tuple[str, ...]) -> tuple[Array, Array]:
+def locate(table: Table, anchors: Numbers, key: tuple[str, ...], columns: tuple[str, ...]) -> tuple[Numbers, Numbers]:
     """Each one's row, or -1; and whether all of its cells are as they were. `columns` are those that it had then."""
     rows, same = np.full(len(anchors), -1), np.zeros(len(anchors), bool)
     if table.rows and all(map(table.find, columns)):

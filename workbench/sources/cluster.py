@@ -19,7 +19,7 @@ from workbench.sources.propose import with_unreadable
 from workbench.sources.read import locate, read_with, source_files, table_name
 from workbench.sources.table import Origin, Table
 from workbench.sparksql.for_spark import rendered
-from workbench.sparksql.tree import literal
+from workbench.sparksql.tree import backticked, literal
 
 if TYPE_CHECKING:
     from workbench.engines.spark import Cluster
@@ -55,11 +55,7 @@ def _is_table_name(text: str) -> bool:
 
 def quoted(name: str) -> str:
     """A table's name, with its schema, as Spark takes it."""
-    return ".".join(map(quoted_name, name.split(".")))
-
-
-def quoted_name(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
+    return ".".join(map(backticked, name.split(".")))
 
 
 def literally(path: str) -> str:
@@ -132,7 +128,7 @@ def _delta_as_parquet(session: Any, path: str) -> Any:
         raise ReadError("Its files do not hold its rows as they are.")  # deleted rows, or renamed columns
     reader = session.read.schema(StructType.fromJson(json.loads(log.schema().to_json())))
     frame = reader.option("basePath", f"file:{path}").parquet(*(f"file:{literally(file)}" for file in log.file_uris()))
-    return frame.select(*(quoted_name(field.name) for field in log.schema().fields))  # partitions would come last
+    return frame.select(*(backticked(field.name) for field in log.schema().fields))  # partitions would come last
 
 
 def _can_open(reader: Any, path: str) -> bool:

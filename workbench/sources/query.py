@@ -10,16 +10,13 @@ from workbench.core.table import Column, GivenTables, Note, Tables, distinct_nam
 from workbench.engines import run
 from workbench.sources.propose import reading_notes, with_unreadable
 from workbench.sources.read import reader
-from workbench.sources.table import Origin, Table
+from workbench.sources.table import DEEPEST, Origin, Table
 from workbench.sparksql.arithmetic import with_whole_days
 from workbench.sparksql.relations import Opened, order_by
 from workbench.sparksql.scope import Context
 from workbench.sparksql.translate import translate_query
 from workbench.sparksql.tree import Sql, clause, listed
 from workbench.sparksql.values import Value
-
-DEEPEST = 8
-"""How many queries may be put off one upon another."""
 
 
 def sql(query: str, /, *, timezone: str = "UTC", engine: Any = None, **tables: Any) -> Table:

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
     from workbench.connections.registry import Place
 
+DEEPEST = 8
+"""How many queries may be put off one upon another."""
 MANY_ROWS = 500_000
 STRETCH_CELLS, STRETCH_BYTES = 1_000_000, 4_000_000
 
@@ -145,7 +147,7 @@ class Table(TableData):
         picked = "SELECT a.* EXCLUDE (r), row_number() OVER () - 1 AS r FROM {} a POSITIONAL JOIN {} b WHERE b.c0 = 1"
         storage = _derived(clause(picked, source(self.storage), wanted), self.storage.width, self.storage)
         made = self.changed(storage=storage, rows=len(rows))
-        return made.kept() if is_few else made
+        return made.kept() if is_few or storage.depth > DEEPEST else made
 
     @property
     def _can_skip_rows(self) -> bool:
@@ -167,7 +169,8 @@ class Table(TableData):
         both = "SELECT a.* EXCLUDE (r), {}, a.r FROM {} AS a POSITIONAL JOIN {} AS b"
         query = clause(both, theirs, source(self.storage), source(storage))
         wider = replace(_derived(query, width + storage.width, self.storage), sides=(self.storage, storage))
-        return self.changed(storage=wider, columns=(*self.columns, *moved))
+        made = self.changed(storage=wider, columns=(*self.columns, *moved))
+        return made.kept() if wider.depth > DEEPEST else made
 
     def emptied(self) -> Table:
         """With no rows, where it is."""

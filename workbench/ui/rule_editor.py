@@ -10,6 +10,7 @@ import panel_material_ui as pmui
 from workbench.core.errors import ConflictError
 from workbench.reports.nodes import Node, button, el
 from workbench.rules.as_sql import as_sql_rule, conditions
+from workbench.rules.kinds.history import NeedsHistory
 from workbench.rules.kinds.tables import Schema
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
@@ -134,7 +135,7 @@ class RuleEditor(pn.viewable.Viewer):
 def _stands_for(rule: Rule, result: Result) -> Iterator[Node]:
     if not rule.description:
         yield el("p", el("span.soft", "Described as: "), rule.wording)
-    if not isinstance(rule, Schema):
+    if not isinstance(rule, Schema | NeedsHistory):
         turn = button(".plain", "Turn into a SQL rule", send={"action": "to_sql"})
         sql = el(".mono.sql", conditions(rule, result.table, result.declared))
         yield el("details.breakdown", el("summary", "The Spark SQL that it stands for"), sql, turn, open="")

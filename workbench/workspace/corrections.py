@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from workbench.core.errors import WorkspaceError
+from workbench.core.storage import Numbers
 from workbench.core.table import Note
 from workbench.core.words import counted, listing
-from workbench.sources.anchors import ANCHOR, Array, anchors_of, locate, own_columns
+from workbench.sources.anchors import ANCHOR, anchors_of, locate, own_columns
 from workbench.sources.edits import Change, can_edit, with_edits
 from workbench.sources.spelling import Spelling
 from workbench.sources.table import Table
@@ -112,7 +113,7 @@ def anchor_by(catalog: Catalog, name: str, key: tuple[str, ...]) -> None:
             record(transaction, name, replace(batch, key=new.key, anchored_by=new.anchored_by, cells=new.cells))
 
 
-def _rows_of(as_read: Table, batch: Batch) -> Array:
+def _rows_of(as_read: Table, batch: Batch) -> Numbers:
     anchors = np.array([tuple(cell["anchor"]) for cell in batch.cells], ANCHOR)
     return locate(as_read, anchors, tuple(batch.key), tuple(batch.anchored_by))[0]
 

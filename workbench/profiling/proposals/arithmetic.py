@@ -7,7 +7,7 @@ from itertools import combinations, permutations
 import numpy as np
 
 from workbench.core.jobs import checkpoint
-from workbench.profiling.ladder import Array
+from workbench.core.storage import Numbers
 from workbench.profiling.proposals.ranges import places
 from workbench.profiling.proposals.study import FEW, Proposal, Study
 from workbench.rules.limits import names
@@ -42,7 +42,7 @@ def order_of_dates(study: Study) -> Iterator[Proposal]:
 @dataclass(frozen=True)
 class _Formula:
     sql: str
-    work: Callable[..., Array]
+    work: Callable[..., Numbers]
     swaps: bool = True
     """Whether its first two parts can change places."""
 
@@ -113,19 +113,19 @@ def _likely(study: Study, amounts: list[str], units: dict[str, float]) -> list[t
     return [hit[2:] for hit in sorted(found, key=lambda hit: hit[:2])[:2_000]]
 
 
-def _choices(formula: _Formula, columns: int) -> Array:
+def _choices(formula: _Formula, columns: int) -> Numbers:
     if formula.parts > 3:
         return np.array([range(first, first + formula.parts) for first in range(columns - formula.parts + 1)])
     pairs = (combinations if formula.swaps else permutations)(range(columns), 2)
     return np.array([*pairs] if formula.parts == 2 else [(*p, n) for p in pairs for n in range(columns) if n not in p])
 
 
-def _tolerance(formula: _Formula, result: Array, parts: list[Array], unit: float) -> float | None:
+def _tolerance(formula: _Formula, result: Numbers, parts: list[Numbers], unit: float) -> float | None:
     """The least that allows for rounding. None if it does not hold, or holds only by chance."""
     known = ~np.isnan(formula.work(*parts) - result)
     result, parts = result[known], [part[known] for part in parts]
 
-    def holds(within: float, worked: Array) -> float:
+    def holds(within: float, worked: Numbers) -> float:
         return float(np.mean(np.abs(worked - result) <= within + 1e-12 * np.maximum(np.abs(result), 1)))
 
     if len(result) < 10:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from workbench.core.storage import Numbers
 from workbench.profiling.facts import ColumnProfile
 from workbench.profiling.figures import shown
-from workbench.profiling.ladder import Array
 from workbench.profiling.meanings import words_in
 from workbench.profiling.proposals.study import FEW, Proposal, Study
 from workbench.profiling.spread import roundest
@@ -43,7 +43,7 @@ def ranges(study: Study) -> Iterator[Proposal]:
             yield Proposal(spec, "A few dates stand far from the rest.", 0.68, spare=True)
 
 
-def places(sizes: Array) -> int | None:
+def places(sizes: Numbers) -> int | None:
     """The decimal places that nearly all of these numbers keep to, unless more and more of them need more."""
     if not len(sizes):
         return None
@@ -68,7 +68,7 @@ def _scale(found: ColumnProfile) -> tuple[int, int] | None:
     return (usual[0], usual[-1]) if steep and others <= FEW / 2 * found.filled else None
 
 
-def _natural_end(sizes: Array) -> int | None:
+def _natural_end(sizes: Numbers) -> int | None:
     """1 or 100, if the numbers crowd up to it and then all but stop, as shares and percentages do."""
     for end in (1, 100):
         below, beyond = (
@@ -79,7 +79,7 @@ def _natural_end(sizes: Array) -> int | None:
     return None
 
 
-def _numbers(study: Study, found: ColumnProfile, sizes: Array) -> Iterator[Proposal]:
+def _numbers(study: Study, found: ColumnProfile, sizes: Numbers) -> Iterator[Proposal]:
     limits, reasons = _far(found), ["A few numbers stand far from the rest."] * bool(_far(found))
     positive, negative = sizes[sizes > 0], -sizes[sizes < 0]
     usual_low = np.quantile(positive, 0.25) if len(positive) else np.inf

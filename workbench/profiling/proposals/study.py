@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from workbench.core.storage import Numbers
 from workbench.core.table import Tables
 from workbench.profiling.facts import ColumnProfile, Counted
-from workbench.profiling.ladder import Array
 from workbench.profiling.profile import Profile
 from workbench.profiling.sample import Sample
 from workbench.rules.kinds.blanks import PLACEHOLDERS
@@ -41,7 +41,7 @@ class Study:
         self.profile, self.table, self.others = profile, profile.table, others
         self.sample = Sample(self.table)
         self.columns = [found for found in profile if found.filled and not self.table.column(found.name).is_flag]
-        self._codes: dict[str, Array] = {}
+        self._codes: dict[str, Numbers] = {}
 
     def of_type(self, *types: str) -> list[ColumnProfile]:
         return [found for found in self.columns if found.type in types]
@@ -90,7 +90,7 @@ class Study:
                 tests.append(f"{text} NOT IN ({', '.join(quote_text(word) for word, _ in words)})")
         return {"kind": kind, "column": found.name, **settings, "where": " AND ".join(tests)}
 
-    def codes(self, name: str) -> Array:
+    def codes(self, name: str) -> Numbers:
         """The sample's, with unreadable cells and placeholders as blanks."""
         if name not in self._codes:
             found, codes = self.profile[name], self.sample.codes[name]
