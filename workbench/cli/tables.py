@@ -89,11 +89,13 @@ def rules() -> None:
 @shared.workspace_option
 def add(table: str, file: str, replace: bool, bad_rows: bool) -> None:
     """Add the rules in FILE, YAML or a rule CSV: all of them, or none."""
+    from workbench.workspace.checking import cannot_run_notes
+
     home = shared.existing_workspace()
     added = home.add_rules(table, file, replace=replace, bad_rows=bad_rows)
     say(f"Added {counted(len(added), 'rule')} to {table}: {listing([rule.id for rule in added])}.")
-    for outcome in home.cannot_run(table):
-        say(f"Note: {outcome.name} cannot run yet. {outcome.message}")
+    for note in cannot_run_notes(home, table):
+        say(f"Note: {note}")
 
 
 @rules.command()

@@ -14,24 +14,21 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.connections.registry import Connections, Place, default_folder, local_path
 from workbench.core.clock import Clock
-from workbench.core.errors import AccessError, ConflictError, ConnectError, ReadError, RuleError, WorkspaceError
+from workbench.core.errors import AccessError, ConnectError, ReadError, RuleError, WorkspaceError
 from workbench.core.kinds import Texts
 from workbench.core.table import GivenTables
-from workbench.rules.check import run_rules
 from workbench.rules.evaluate import Scope
 from workbench.rules.files import RuleSet, check_syntax, load_rules
-from workbench.rules.kinds.history import NeedsHistory
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
-from workbench.rules.rule import Declared, Rule
+from workbench.rules.rule import Rule
 from workbench.rules.rule_csv import rule_sql
 from workbench.sources.options import ReadOptions
-from workbench.sources.read import read, read_cells, read_with, reader
+from workbench.sources.read import read, read_cells, read_with
 from workbench.sources.table import Table
-from workbench.workspace import changes, corrections, importing, profiles, refreshing, views
+from workbench.workspace import changes, checking, corrections, importing, profiles, refreshing, views
 from workbench.workspace.catalog import Catalog, Entry
 from workbench.workspace.names import checked_table_name, checked_workflow_name, system_user
-from workbench.workspace.readable import WorkspaceTables
 from workbench.workspace.rulebook import Rulebook, said
 from workbench.workspace.store import EDITOR, OWNER, Store
 
@@ -278,34 +275,10 @@ class Workspace:
         `stored`. A check on a Spark `engine` is not recorded. A recorded one is compared with the previous run, or
         with the run `since`. With `only_new`, its statuses go by what is new since the last accepted run.
         """
-        opened = self.table if stored else self.current
-        name = table.name if isinstance(table, Table) else table if self.has(table) else ""
-        if rules is None and not self.has(name):
-            raise RuleError(f"Give the rules to check with: {table} is not a table of the workspace, so it has none.")
-        now = clock.now if clock else self.now()
-        if record and not engine and rules is None and isinstance(table, str) and not (tables and self.catalog.reach):
-            from workbench.workspace.monitoring import recording
-
-            request = recording.Request(
-                self.user, now, stored=stored, timezone=timezone, tables=tables or {}, only_new=only_new, since=since
-            )
-            run, failure = recording.record(self, name, request) or (None, None)
-            if failure:
-                raise failure
-            if run and run.result:
-                return run.result
-        if only_new or since is not None:
-            raise RuleError(
-                "Only a recorded run, of a table by its own rules, is compared with earlier runs. Use compared_with."
-            )
-        given = self.rulebook.applying(name) if rules is None else load_rules(self.file(rules), table=name)
-        if self.has(name) and given.declared == Declared():
-            given = dataclasses.replace(given, declared=self.rulebook.read(name).declared)
-        if engine:
-            place, there = self.catalog.connections.place, reader(engine, [], self.catalog.connections)
-            table = there(opened(table) if self.has(table) else place(table), given.read)
-            tables = {key: data if self.has(data) else there(place(data)) for key, data in (tables or {}).items()}
-        return self.evaluate(table, given, tables or {}, opened, Clock(timezone or given.timezone or "UTC", now), None)
+        return checking.check(
+            self, table, rules, tables or {}, stored=stored, timezone=timezone, clock=clock, record=record,
+            engine=engine, only_new=only_new, since=since,
+        )  # fmt: skip
 
     def evaluate(
         self,
@@ -317,15 +290,7 @@ class Workspace:
         scope: Scope | None,
     ) -> Result:
         """Without a `scope` it is no recorded run, though its rules can see those."""
-
-        def resolved(data: Any, options: ReadOptions) -> Table:
-            return read_with(opened(data) if self.has(data) else self.catalog.connections.place(data), options)
-
-        checked = resolved(table, given.read)
-        if scope is None and any(isinstance(rule, NeedsHistory) for rule in given.rules) and self.has(checked.name):
-            scope = Scope(self.monitoring.past_of(checked, clock))
-        named = {key: resolved(data, ReadOptions()) for key, data in tables.items()}
-        return run_rules(checked, given, GivenTables(named, WorkspaceTables(self, checked, opened)), clock, scope)
+        return checking.evaluate(self, table, given, tables, opened, clock, scope)
 
     def status(self, table: str, **asked: Any) -> dict[str, Any]:
         """How a table stood at its recorded runs, as `workbench status --json` prints it."""
@@ -377,17 +342,9 @@ class Workspace:
 
         If there are `conflicts`, say whether to `keep` the table's cells or `take` the new ones. Or choose `only` some.
         """
-        self.catalog.check_changeable(review.table.name)
-        chosen = review.chosen(conflicts) if only is None else list(only)
-        entry = self.catalog.entry(review.table.name)
-        if entry.version != review.table.version:
-            raise ConflictError(f"{entry.name} has changed since this review, so nothing was saved. Review it again.")
-        if not chosen:
-            return review.table
-        as_read, key = self.catalog.table(entry.as_read), self.rulebook.read(entry.name).declared.key
-        number = len(corrections.batches(self.catalog, entry.name)) + 1
-        batch = corrections.new_batch(number, as_read, key, review.as_stored(chosen), review.source, self.user)
-        return importing.store(self.catalog, entry.name, as_read, over=entry, batch=batch)
+        from workbench.workspace.review import accept
+
+        return accept(self.rulebook, review, conflicts, only)
 
     def corrections(self, table: str) -> list[Correction]:
         """Every correction of a table, oldest first, with whether it applies to the table as it is stored now."""

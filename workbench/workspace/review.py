@@ -1,9 +1,9 @@
-"""Corrections that are yet to be accepted: each changed cell, and what it does to the violations."""
+"""Corrections under review: each changed cell, what it does to the violations, and accepting them."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,8 +19,9 @@ from workbench.rules.result import Result
 from workbench.sources.edits import Change, can_edit, edits_of, row_labels, with_edits
 from workbench.sources.spelling import Spelling, meaning_of
 from workbench.sources.table import Table
+from workbench.workspace import importing
 from workbench.workspace.catalog import Catalog
-from workbench.workspace.corrections import APPLIES, batches, replayed
+from workbench.workspace.corrections import APPLIES, batches, new_batch, replayed
 from workbench.workspace.rulebook import Rulebook
 
 if TYPE_CHECKING:
@@ -152,6 +153,21 @@ def review(
     made = replayed(catalog.table(catalog.entry(now.name).as_read), batches(catalog, now.name))
     earlier = {(c.exported, c.column): c.row - 1 for c in made if c.row and c.exported and c.status == APPLIES}
     return Review(now, *changes_in(returned, now, earlier), returned.name, check)
+
+
+def accept(rulebook: Rulebook, review: Review, conflicts: str, only: Iterable[Change] | None) -> Table:
+    catalog = rulebook.catalog
+    catalog.check_changeable(review.table.name)
+    chosen = review.chosen(conflicts) if only is None else list(only)
+    entry = catalog.entry(review.table.name)
+    if entry.version != review.table.version:
+        raise ConflictError(f"{entry.name} has changed since this review, so nothing was saved. Review it again.")
+    if not chosen:
+        return review.table
+    as_read, key = catalog.table(entry.as_read), rulebook.read(entry.name).declared.key
+    number = len(batches(catalog, entry.name)) + 1
+    batch = new_batch(number, as_read, key, review.as_stored(chosen), review.source, rulebook.user)
+    return importing.store(catalog, entry.name, as_read, over=entry, batch=batch)
 
 
 def _table_for(catalog: Catalog, given: str, exported: str) -> str:

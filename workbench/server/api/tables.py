@@ -12,6 +12,7 @@ from workbench.rules.result import Result
 from workbench.server.api import models
 from workbench.server.api.common import TABLE, EditorsHome, Home, Table
 from workbench.workspace.catalog import Entry
+from workbench.workspace.checking import cannot_run_notes
 from workbench.workspace.home import Workspace
 
 router = APIRouter(tags=["Tables"])
@@ -138,7 +139,7 @@ def list_rules(home: Home, entry: Table) -> Any:
 def add_rules(home: EditorsHome, entry: Table, given: models.Rules, replace: bool = False) -> Any:
     """All of them or none. They come back with their IDs."""
     added = home.add_rules(entry.name, from_spec(given.model_dump(exclude_none=True)), replace=replace)
-    return _specs(added) | {"notes": [f"{o.name} cannot run yet. {o.message}" for o in home.cannot_run(entry.name)]}
+    return _specs(added) | {"notes": cannot_run_notes(home, entry.name)}
 
 
 def _rule(home: Workspace, table: str, rule_id: str) -> Any:
