@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("data")
-@click.option("--rules", "rules_file", metavar="FILE", help="YAML or a rule CSV. By default a workspace table's own.")
-@click.option("--table", "tables", metavar="NAME=DATA", multiple=True, help="Another table that the rules may read.")
+@shared.rules_option
+@shared.tables_option
 @click.option("--out", type=Path, metavar="FILE", help="Write the rows with their flags: .parquet, .csv or .xlsx.")
 @click.option(
     "--rows",

@@ -19,9 +19,7 @@ def connections() -> None:
 @shared.workspace_option
 def add(name: str, kind: str, settings: dict[str, object], replace: bool) -> None:
     """KIND is folder, s3, azure, postgresql, mysql, sqlserver, sqlite, duckdb or delta."""
-    from workbench.workspace.home import Workspace
-
-    Workspace(shared.workspace_folder()).connections.add(name, kind, replace=replace, **settings)
+    shared.workspace().connections.add(name, kind, replace=replace, **settings)
     say(f"Saved {name}. Try it with: workbench connections test {name}")
 
 
@@ -65,10 +63,9 @@ def list_(name: str | None, schema: str | None, as_json: bool) -> None:
 def import_(name: str, schema: str, tables: tuple[str, ...], into: str, as_json: bool) -> None:
     """Import some of a schema's tables, by name or with *, or else all of them."""
     from workbench.cli.tables import imported, say_imported
-    from workbench.workspace.home import Workspace
 
     shared.connections().get(name)
-    known = Workspace(shared.workspace_folder()).connections
+    known = shared.workspace().connections
     found = shared.with_progress(lambda: known.import_tables(name, schema, tables, into))
     if as_json:
         shared.print_json({"tables": list(map(imported, found))})

@@ -10,6 +10,10 @@ from workbench.cli.shared import say
 from workbench.core.words import listing
 
 _STATES = click.Choice(["open", "acknowledged", "resolved", "muted"], case_sensitive=False)
+_RUN_KEYS = [
+    "id", "started_at", "status", "highest_severity", "rows", "failed_rows", "waived_rows", "started_by", "message",
+]  # fmt: skip
+_RESULT_KEYS = ["run", "at", "period", "target", "status", "passed", "failed", "waived", "value", "message"]
 
 
 @click.command()
@@ -94,30 +98,19 @@ def history(table: str, rule_id: str, run: int | None, out: Path | None, as_json
             raise click.UsageError(f"{table} has no such run.")
         shared.say_notes(monitoring.result(run or runs[0].id).save(out, rows="failing", rule=rule_id or None))
     name, found = ("results", monitoring.results(table, rule_id)) if rule_id else ("runs", [r.to_dict() for r in runs])
-    keys = [
-        "id",
-        "started_at",
-        "status",
-        "highest_severity",
-        "rows",
-        "failed_rows",
-        "waived_rows",
-        "started_by",
-        "message",
-    ]
-    keys = (
-        ["run", "at", "period", "target", "status", "passed", "failed", "waived", "value", "message"]
-        if rule_id
-        else keys
-    )
     if as_json:
         shared.print_json({name: found})
     elif not out:
-        keys = [key for key in keys if any(row[key] not in (None, "") for row in found)]
-        cells = [["" if row[key] is None else row[key] for key in keys] for row in found]
-        shared.say_table([[key.replace("_", " ").capitalize() for key in keys], *cells]) if found else say(
-            "There is none yet."
-        )
+        _say_history(found, _RESULT_KEYS if rule_id else _RUN_KEYS)
+
+
+def _say_history(found: list[dict[str, Any]], keys: list[str]) -> None:
+    if not found:
+        say("There is none yet.")
+        return
+    keys = [key for key in keys if any(row[key] not in (None, "") for row in found)]
+    cells = [["" if row[key] is None else row[key] for key in keys] for row in found]
+    shared.say_table([[key.replace("_", " ").capitalize() for key in keys], *cells])
 
 
 @click.group()

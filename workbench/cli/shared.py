@@ -17,6 +17,7 @@ import click
 from workbench.connections.registry import Connections, default_folder
 from workbench.core.errors import WorkspaceError
 from workbench.core.jobs import Job
+from workbench.workspace.names import looks_like_table_name
 
 if TYPE_CHECKING:
     from workbench.core.table import Note
@@ -37,6 +38,12 @@ workspace_option = click.option(
     help="The workspace. By default $WORKBENCH_HOME, or else ./workbench-home.",
 )  # fmt: skip
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+rules_option = click.option(
+    "--rules", "rules_file", metavar="FILE", help="YAML or a rule CSV. By default a workspace table's own."
+)
+tables_option = click.option(
+    "--table", "tables", metavar="NAME=DATA", multiple=True, help="Another table that the rules may read."
+)
 damage_option = click.option(
     "--damage-staged-copy",
     is_flag=True,
@@ -52,19 +59,25 @@ def connections() -> Connections:
     return Connections(workspace_folder())
 
 
+def workspace() -> Workspace:
+    """It is made if it is not there."""
+    from workbench.workspace.home import Workspace
+
+    return Workspace(workspace_folder())
+
+
 def existing_workspace() -> Workspace:
     """For commands that must not leave a new workspace behind."""
-    from workbench.workspace.home import Workspace
     from workbench.workspace.store import is_workspace
 
     if not is_workspace(folder := workspace_folder()):
         raise WorkspaceError(f"There is no workspace at {folder}. Give its folder with --workspace, or import a table.")
-    return Workspace(folder)
+    return workspace()
 
 
 def workspace_table(data: str, engine: Any = None) -> Workspace | None:
     """The workspace, if DATA names one of its tables. A file of that name comes first, and a cluster's table last."""
-    if os.path.exists(data) or not re.fullmatch(r"\w[\w-]*\.\w[\w-]*", data):  # noqa: PTH110
+    if os.path.exists(data) or not looks_like_table_name(data):  # noqa: PTH110
         return None
     from workbench.core.formats import SUFFIXES
     from workbench.workspace.store import is_workspace

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 def import_(source: str, name: str, as_json: bool, reading: dict[str, Any]) -> None:
     """Store a file, a folder, a URL or a connection's table. One of that name keeps its rules and readings."""
     from workbench.sources.read import is_url, locate, read, source_files
-    from workbench.workspace.home import Workspace
     from workbench.workspace.names import checked_table_name
 
     checked_table_name(name)
@@ -32,7 +31,7 @@ def import_(source: str, name: str, as_json: bool, reading: dict[str, Any]) -> N
         read(source)  # says what is wrong, before an empty workspace is left behind
     if name_of_connection := getattr(shared.connections().place(source), "name", ""):
         shared.connections().get(name_of_connection)
-    table = Workspace(shared.workspace_folder()).import_table(source, name, **reading)
+    table = shared.workspace().import_table(source, name, **reading)
     shared.print_json(imported(table)) if as_json else say_imported(table)
 
 

@@ -1,27 +1,15 @@
 """`workbench users`, `workbench keys` and `workbench limits`."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
 
 from workbench.cli import shared
 from workbench.cli.shared import say
 
-if TYPE_CHECKING:
-    from workbench.workspace.access.team import Team
-
 _ROLES = click.Choice(["viewer", "editor", "admin"], case_sensitive=False)
 _LIMITED = click.Choice(["viewer", "editor"], case_sensitive=False)
-
-
-def _team() -> Team:
-    from workbench.workspace.home import Workspace
-
-    return Workspace(shared.workspace_folder()).team
 
 
 def _password() -> str:
@@ -44,7 +32,7 @@ def users() -> None:
 @shared.workspace_option
 def add_user(name: str, role: str, no_password: bool) -> None:
     """The password is asked for, or read from standard input."""
-    _team().users.add(name, role, None if no_password else _password())
+    shared.workspace().team.users.add(name, role, None if no_password else _password())
     say(f"Added {name} as {role}.")
 
 
@@ -93,7 +81,7 @@ def keys() -> None:
 @shared.workspace_option
 def create(name: str, user: str) -> None:
     """Print a new key, which cannot be shown again. NAME says what it is for."""
-    click.echo(_team().keys.create(name, user))
+    click.echo(shared.workspace().team.keys.create(name, user))
 
 
 @keys.command()

@@ -13,8 +13,8 @@ from workbench.core.words import counted, listing
 @click.command()
 @click.argument("data")
 @click.argument("rule_id")
-@click.option("--rules", "rules_file", metavar="FILE", help="YAML or a rule CSV. By default a workspace table's own.")
-@click.option("--table", "tables", metavar="NAME=DATA", multiple=True, help="Another table that the rules may read.")
+@shared.rules_option
+@shared.tables_option
 @shared.engine_option
 @shared.json_option
 @shared.workspace_option

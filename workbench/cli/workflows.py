@@ -113,9 +113,7 @@ def _report(run: Run) -> None:
 @shared.workspace_option
 def workflows(file: str | None, as_json: bool) -> None:
     """List the workspace's workflows, each with its last run."""
-    from workbench.workspace.home import Workspace
-
-    home = Workspace(shared.workspace_folder()) if file else shared.existing_workspace()
+    home = shared.workspace() if file else shared.existing_workspace()
     if file:
         home.workflows.add(file)
     last = home.workflows.last_runs()

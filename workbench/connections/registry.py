@@ -23,6 +23,7 @@ FILES = "files"
 _WEB = ("http", "https", "file")
 _DIRECT = ("s3", "az")
 """These need no setting up, and take their credentials from the usual environment variables."""
+_RESERVED = (FILES, "catalog", *_WEB, *_DIRECT)
 
 
 def default_folder() -> Path:
@@ -136,15 +137,10 @@ class Connections:
 
     def made(self, name: str, spec: object) -> Connection:
         """Every problem of its settings is raised at once."""
-        if not re.fullmatch(r"[A-Za-z][\w-]{1,59}", name, re.ASCII) or name.lower() in (
-            FILES,
-            "catalog",
-            *_WEB,
-            *_DIRECT,
-        ):
+        if not re.fullmatch(r"[A-Za-z][\w-]{1,59}", name, re.ASCII) or name.lower() in _RESERVED:
             raise ConnectError(
                 f"{name or 'That'} cannot be a connection's name. Use 2 to 60 letters, digits, _ and -, starting with "
-                f"a letter, other than {listing([FILES, 'catalog', *_WEB, *_DIRECT])}."
+                f"a letter, other than {listing(_RESERVED)}."
             )
         settings = dict(spec) if isinstance(spec, Mapping) else {}
         if (kind := str(settings.pop("kind", "")).lower()) not in kinds():

@@ -68,6 +68,11 @@ class Entry:
         return str(self.origin["source"])
 
     @property
+    def connection_name(self) -> str:
+        """A view has no connection, and is listed with the files."""
+        return self.connection or FILES
+
+    @property
     def as_read(self) -> Entry:
         """The table as its source has it, without any corrections."""
         return Entry(**self.origin["as_read"]) if "as_read" in self.origin else self

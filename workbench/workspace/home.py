@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -28,7 +27,7 @@ from workbench.sources.read import read, read_cells, read_with
 from workbench.sources.table import Table
 from workbench.workspace import changes, checking, corrections, importing, profiles, refreshing, views
 from workbench.workspace.catalog import Catalog, Entry
-from workbench.workspace.names import checked_table_name, checked_workflow_name, system_user
+from workbench.workspace.names import checked_table_name, checked_workflow_name, looks_like_table_name, system_user
 from workbench.workspace.rulebook import Rulebook, said
 from workbench.workspace.store import EDITOR, OWNER, Store
 
@@ -372,8 +371,7 @@ class Workspace:
 
     def has(self, name: object) -> bool:
         """Whether this names a table here."""
-        looks_right = isinstance(name, str) and re.fullmatch(r"\w[\w-]*\.\w[\w-]*", name.strip())
-        return bool(looks_right and self.catalog.find(str(name)))
+        return isinstance(name, str) and looks_like_table_name(name.strip()) and bool(self.catalog.find(name))
 
     def save_view(self, result: Result, name: str, *, workflow: str = "", replace: bool = False) -> Table:
         """Stores the result's rows and flags as the table `schema.view`, and writes its rule CSV.

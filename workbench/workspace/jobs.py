@@ -53,8 +53,8 @@ def jobs(home: Workspace, wanted: str = "", most: int = 200) -> list[JobRecord]:
     """One's own or, for an admin, everybody's; the latest first. `wanted` is an ID or a business key."""
     store, mark, found = home.catalog.store, home.catalog.limits().mark, []
     query = (
-        f"SELECT {_COLUMNS} FROM jobs WHERE (?1 OR (signed_in AND user = ?2)) AND (?3 = '' OR id = ?4 OR business_key "
-        "= ?3) "
+        f"SELECT {_COLUMNS} FROM jobs WHERE (?1 OR (signed_in AND user = ?2)) "
+        "AND (?3 = '' OR id = ?4 OR business_key = ?3) "
         "ORDER BY ?3 <> '' AND id = ?4 DESC, ?3 <> '' AND user = ?2 DESC, id DESC LIMIT ?5"
     )
     number = int(wanted) if wanted.isascii() and wanted.isdecimal() and len(wanted) < 18 else -1
@@ -135,11 +135,8 @@ class Queue:
             result = self._running.setdefault(number, Job()).run(work)
         except WorkbenchError as error:
             is_cancelled = isinstance(error, CancelledError) or self._running[number].cancelled
-            status, message, result = (
-                "cancelled" if is_cancelled else "failed",
-                str(error),
-                getattr(error, "result", None),
-            )
+            status = "cancelled" if is_cancelled else "failed"
+            message, result = str(error), getattr(error, "result", None)
         except Exception:
             _log.exception("Job %s crashed", number)
             status, message = "failed", "Something unexpected went wrong. The server's log has more."
@@ -149,15 +146,10 @@ class Queue:
         self._store.rows("DELETE FROM jobs WHERE id <= ?", number - KEPT_JOBS)
 
     def _pass_on_cancels(self) -> None:
+        query = "SELECT id FROM jobs WHERE status = 'cancel_requested' AND claim = ?"
         while not self._ended.wait(0.25):
             with suppress(WorkbenchError, KeyError):
-                for (number,) in (
-                    self._store.rows(
-                        "SELECT id FROM jobs WHERE status = 'cancel_requested' AND claim = ?", self._claim.id
-                    )
-                    if self._running
-                    else ()
-                ):
+                for (number,) in self._store.rows(query, self._claim.id) if self._running else ():
                     self._running[number].cancel()
 
     def close(self) -> None:

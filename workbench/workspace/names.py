@@ -5,6 +5,7 @@ import re
 
 from workbench.core.errors import WorkspaceError
 
+_PART = r"\w[\w-]*"
 _RESERVED = re.compile(r"(?i)con|prn|aux|nul|(com|lpt)\d")
 
 
@@ -14,9 +15,13 @@ def _safe(name: str, shape: str) -> bool:
     )
 
 
+def looks_like_table_name(text: str) -> bool:
+    return bool(re.fullmatch(rf"{_PART}\.{_PART}", text))
+
+
 def checked_table_name(name: str) -> str:
     parts = str(name).strip().split(".")
-    if len(parts) != 2 or not all(_safe(part, r"\w[\w-]*") for part in parts):
+    if len(parts) != 2 or not all(_safe(part, _PART) for part in parts):
         raise WorkspaceError(
             f"{name or 'That'} cannot be a table's name. Write it as schema.table, such as sales.orders, "
             "with up to 100 letters, digits, _ and - in each part."

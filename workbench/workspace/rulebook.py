@@ -1,7 +1,7 @@
 """Each table's rules, in a YAML file of their own."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -28,6 +28,16 @@ def _parsed(text: str, name: str) -> RuleSet:
 def said(rule: Rule) -> dict[str, Any]:
     """All of it but what is assigned on saving."""
     return {key: value for key, value in rule.spec().items() if key not in ("id", "owner")}
+
+
+def also_on(rule: Rule, holder: str) -> list[str]:
+    """The full names, in lower case, of the other tables that a rule of the table `holder` is on."""
+    return [(name if "." in name else f"{holder.partition('.')[0]}.{name}").lower() for name in rule.also_on]
+
+
+def shared_id(holder: str, rule_id: str, taken: Iterable[str]) -> str:
+    """What a shared rule goes by on a table whose own IDs are `taken`."""
+    return f"{holder}:{rule_id}"[-100:] if rule_id.lower() in map(str.lower, taken) else rule_id
 
 
 class Rulebook:
@@ -121,16 +131,15 @@ class Rulebook:
             (holder, rule.on_table(table))
             for holder in holders
             for rule in self.read(holder).rules
-            if table.lower()
-            in (name.lower() if "." in name else f"{holder.partition('.')[0]}.{name}".lower() for name in rule.also_on)
+            if table.lower() in also_on(rule, holder)
         ]
 
     def applying(self, table: str) -> RuleSet:
         """The table's own rules, and then those that others share with it."""
         own = self.read(table)
         for holder, rule in self.shared_with(table):
-            taken = rule.id.lower() in (other.id.lower() for other in own.rules)
-            own.rules.append(rule.copy(id=f"{holder}:{rule.id}"[-100:]) if taken else rule)
+            rule_id = shared_id(holder, rule.id, (other.id for other in own.rules))
+            own.rules.append(rule if rule_id == rule.id else rule.copy(id=rule_id))
         return own
 
     def update(self, table: str, before: Rule, after: Rule, *, insist: bool = False) -> Rule:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from workbench.core.errors import FlowError, WorkbenchError
 from workbench.flows.run import FAILED, IN_PROGRESS, Run
 from workbench.workspace.catalog import Catalog
+from workbench.workspace.monitoring.facts import DIED
 from workbench.workspace.store import Store, Transaction
 
 KEPT_RUNS = 100
@@ -16,10 +17,8 @@ Record = Callable[[Run, Transaction | None], None]
 
 def history(catalog: Catalog, workflow: str, most: int = KEPT_RUNS) -> list[Run]:
     """The latest first. Of a run that could see more than this user may, there is only how it ended."""
-    query, mark = (
-        "SELECT run, claim, made_as FROM runs WHERE workflow = ? ORDER BY rowid DESC LIMIT ?",
-        catalog.limits().mark,
-    )
+    query = "SELECT run, claim, made_as FROM runs WHERE workflow = ? ORDER BY rowid DESC LIMIT ?"
+    mark = catalog.limits().mark
     found = (
         (_run(catalog.store, text, claim), made_as)
         for text, claim, made_as in catalog.store.rows(query, workflow, most)
@@ -38,7 +37,7 @@ def _run(store: Store, text: str, claim: str) -> Run:
         for (text,) in store.rows("SELECT run FROM runs WHERE claim = ?", claim):  # it may have just ended
             run = Run(**json.loads(text))
         if run.status == IN_PROGRESS:
-            return replace(run, status=FAILED, highest_severity="error", message="It ended before it was done.")
+            return replace(run, status=FAILED, highest_severity="error", message=DIED)
     return run
 
 

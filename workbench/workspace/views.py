@@ -43,8 +43,6 @@ Input = dict[str, Any]
 
 
 def rule_csv_path(catalog: Catalog, entry: Entry) -> Path:
-    if not entry.view:
-        raise WorkspaceError(f"{entry.name} is not a materialized view, so it has no rule CSV.")
     return catalog.store.folder / "Data" / "Rules" / str(entry.view["workflow"]) / f"{entry.name}.csv"
 
 
@@ -64,7 +62,7 @@ def save(rulebook: Rulebook, result: Result, name: str, workflow: str, owner: st
     sql = {rule.id: rule_sql(rule, result.table, result.declared) for rule in result.rules}
 
     def check(current: Entry | None) -> None:
-        _check_place(catalog, current, name, base, others, replacing)
+        _check_place(catalog, current, name, made, replacing=replacing)
 
     catalog.check_changeable(name)
     check(catalog.whole.find(name))
@@ -84,7 +82,7 @@ def staged_by_flow(
 
     def check(current: Entry | None) -> None:
         check_owner(current, workflow)
-        _check_place(catalog, current, view.name, base, others, True)
+        _check_place(catalog, current, view.name, made, replacing=True)
 
     def write(path: Path) -> Table:
         with verifying(view.facts, view.checking) as facts:
@@ -128,9 +126,7 @@ def _staged(
 
     with catalog.new_file(".parquet") as path, catalog.new_file(".flags") as flags_path:
         notes = [note for note in result.notes if note.message != NO_RULES and note.kind != "limited"]
-        notes += [Note("limited", f"{owner} saved it, with the row filters and masks of their role.")] * bool(
-            view["made_as"]
-        )
+        notes += [Note("limited", f"{owner} saved it, with the row filters and masks of their role.")] * bool(mark)
         stored, view["flags"] = replace(write(path), notes=tuple(notes)), flags_path.name
         if stored.rows != result.table.rows:
             raise UnverifiedError
@@ -144,8 +140,12 @@ def _staged(
         yield publish
 
 
+def _inputs(view: Mapping[str, Any]) -> list[Input]:
+    return [view["base"], *view["others"].values()]
+
+
 def _tables_in(view: Mapping[str, Any]) -> list[str]:
-    return [given["table"] for given in (view["base"], *view["others"].values()) if "table" in given]
+    return [given["table"] for given in _inputs(view) if "table" in given]
 
 
 def _input(catalog: Catalog, table: Table) -> Input:
@@ -172,18 +172,16 @@ def _input(catalog: Catalog, table: Table) -> Input:
     return {"name": f"memory.{table.name}"}
 
 
-def _made_from(catalog: Catalog, inputs: list[Input]) -> Iterator[str]:
-    """The workspace's tables that these come from, at any remove."""
-    for given in inputs:
-        if "table" in given:
-            yield given["table"].lower()
-            if (entry := catalog.find(given["table"])) and entry.view:
-                yield from _made_from(catalog, [entry.view["base"], *entry.view["others"].values()])
+def _made_from(catalog: Catalog, view: Mapping[str, Any]) -> Iterator[str]:
+    """The workspace's tables that it comes from, at any remove."""
+    for name in _tables_in(view):
+        yield name.lower()
+        if (entry := catalog.find(name)) and entry.view:
+            yield from _made_from(catalog, entry.view)
 
 
 def dependents(catalog: Catalog, name: str) -> list[str]:
-    views = [entry for entry in catalog.entries() if entry.view]
-    return [e.name for e in views if name.lower() in _made_from(catalog, [e.view["base"], *e.view["others"].values()])]
+    return [entry.name for entry in catalog.entries() if entry.view and name.lower() in _made_from(catalog, entry.view)]
 
 
 def logic_of(given: RuleSet) -> str:
@@ -204,13 +202,13 @@ def check_owner(current: Entry | None, workflow: str) -> None:
 
 
 def _check_place(
-    catalog: Catalog, current: Entry | None, name: str, base: Input, others: dict[str, Input], replacing: bool
+    catalog: Catalog, current: Entry | None, name: str, made: Mapping[str, Any], *, replacing: bool
 ) -> None:
-    if name.lower() in _made_from(catalog, [base, *others.values()]):
+    if name.lower() in _made_from(catalog, made):
         raise WorkspaceError(f"{name} is one of the tables that the view is made from. Choose another name.")
     if current and not current.view:
         raise WorkspaceError(f"{current.name} is an imported table, which a view never replaces. Choose another name.")
-    if current and not replacing and current.view["base"]["name"].lower() != base["name"].lower():
+    if current and not replacing and current.view["base"]["name"].lower() != made["base"]["name"].lower():
         raise WorkspaceError(
             f"{current.name} is already a view of {current.view['base']['name']}. Choose another name, or remove it."
         )
@@ -231,7 +229,6 @@ def _read_flags(path: Path) -> list[FrozenBitMap]:
 
 def saved_result(catalog: Catalog, entry: Entry) -> Result:
     """The result as it was when the view was saved, without running anything."""
-    rule_csv_path(catalog, entry)
     table, view = catalog.table(entry), entry.view
     return restored(
         _without_flags(table) if view["outcomes"] else table, view, _read_flags(catalog.folder / view["flags"])
@@ -267,7 +264,7 @@ def _without_flags(table: Table) -> Table:
 
 def stale_reasons(rulebook: Rulebook, entry: Entry) -> Iterator[str]:
     catalog, view = rulebook.catalog.whole, entry.view
-    for given in (view["base"], *view["others"].values()):
+    for given in _inputs(view):
         if "table" in given:
             now = catalog.find(given["table"])
             if now is None:

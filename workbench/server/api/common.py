@@ -39,7 +39,7 @@ EditorsHome = Annotated[Workspace, Depends(_editors_home)]
 
 def _table(home: Home, connection: str, schema_name: Annotated[str, Path(alias="schema")], table: str) -> Entry:
     entry = home.catalog.entry(f"{schema_name}.{table}")
-    if (own := entry.connection or "files") != connection.lower():
+    if (own := entry.connection_name) != connection.lower():
         raise NotFoundError(f"{entry.name} is a table of the connection {own}, and not of {connection}.")
     return entry
 

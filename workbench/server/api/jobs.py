@@ -39,10 +39,8 @@ def _about(selection: Selection) -> str:
 @router.post("/runchecks", response_model=models.ChecksJob)
 async def run_checks(start: Start, asked: models.RunChecks) -> Any:
     """Checks each source as it is now. If no rule matches, or one cannot run, `execution_errors` is above zero."""
-    selection, given = (
-        _selection(asked.check_search_filters),
-        asked.time_window_filter or models.TimeWindow.model_validate({}),
-    )
+    selection = _selection(asked.check_search_filters)
+    given = asked.time_window_filter or models.TimeWindow.model_validate({})
     window = window_of(
         given.daily_partitioning_recent_days, given.monthly_partitioning_recent_months, given.from_date, given.to_date
     )
@@ -68,7 +66,7 @@ def _checks_result(checks: Checks) -> dict[str, Any]:
     problems += [note.message for run in checks.runs if run.result for note in run.result.notes if note.damage]
     return counts | {
         "highest_severity": checks.highest_severity,
-        "executed_checks": sum(sum(run.counts) for run in checks.runs),
+        "executed_checks": checks.executed,
         "valid_results": counts["valid_results"] + counts["warnings"],
         "message": " ".join([checks.headline(), *problems[:3]]),
         "failed_rows": sum(run.failed_rows for run in checks.runs),
@@ -82,7 +80,7 @@ async def collect_statistics(start: Start, asked: models.CollectStatistics) -> A
     """Profiles each table as its source is now. The table's statistics route then has the figures."""
     home, selection = start.home, _selection(asked)
     entries = await run_in_threadpool(home.catalog.entries)
-    entries = [entry for entry in entries if selection.takes_table(entry.name, entry.connection or FILES)]
+    entries = [entry for entry in entries if selection.takes_table(entry.name, entry.connection_name)]
     if not entries:
         raise NotFoundError(f"No table matches: {_about(selection)}.")
 

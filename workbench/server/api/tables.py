@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query
 
-from workbench.connections.registry import FILES
 from workbench.core.errors import NotFoundError, RuleError
 from workbench.rules.browse import Browser, Selection
 from workbench.rules.files import from_spec
@@ -24,7 +23,7 @@ TimeScale = Annotated[models.TimeScale, Path(alias="timeScale")]
 def list_tables(home: Home) -> dict[str, list[models.TableEntry]]:
     def told(entry: Entry) -> models.TableEntry:
         schema, _, name = entry.name.partition(".")
-        place = {"connection_name": entry.connection or FILES, "schema_name": schema, "table_name": name}
+        place = {"connection_name": entry.connection_name, "schema_name": schema, "table_name": name}
         return models.TableEntry(**place, rows=entry.rows, stored_at=entry.stored_at)
 
     return {"tables": list(map(told, home.catalog.entries()))}

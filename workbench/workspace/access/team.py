@@ -24,6 +24,9 @@ class Team:
         """By table and role."""
         self._store.needs(ADMIN, "see the limits")
         self._store.settle()
+        return self._listed()
+
+    def _listed(self) -> dict[str, dict[str, dict[str, Any]]]:
         found = policies.listed(self._home.folder)
         return {table: {role: policy.spec() for role, policy in roles.items()} for table, roles in found.items()}
 
@@ -44,9 +47,7 @@ class Team:
         if role not in (VIEWER, EDITOR):
             raise WorkspaceError(f"Limits are for the role viewer or editor, not {role}. An admin sees everything.")
         with self._store.transaction(ADMIN, "limit tables") as transaction:
-            known = {
-                t: {r: p.spec() for r, p in roles.items()} for t, roles in policies.listed(self._home.folder).items()
-            }
+            known = self._listed()
             roles = known.setdefault(table.lower(), {})
             if policy is not None:
                 roles[role] = policy.spec()

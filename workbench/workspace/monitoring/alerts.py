@@ -80,11 +80,10 @@ class Alerts:
     def _take(self, passed_over: list[str]) -> Any:
         """One statement puts its next try off, so that no other process sends it meanwhile."""
         first = (
-            "SELECT id FROM alerts a WHERE status = 'waiting' AND due <= ?1 AND channel NOT IN (SELECT value FROM "
-            "json_each(?2)) "
-            "AND NOT EXISTS (SELECT 1 FROM alerts WHERE status = 'waiting' AND (incident, channel) = (a.incident, "
-            "a.channel) "
-            "AND id < a.id) ORDER BY id LIMIT 1"
+            "SELECT id FROM alerts a WHERE status = 'waiting' AND due <= ?1 "
+            "AND channel NOT IN (SELECT value FROM json_each(?2)) "
+            "AND NOT EXISTS (SELECT 1 FROM alerts WHERE status = 'waiting' "
+            "AND (incident, channel) = (a.incident, a.channel) AND id < a.id) ORDER BY id LIMIT 1"
         )
         values = self._now().timestamp(), json.dumps(passed_over)
         if not self._store.rows(first, *values):

@@ -17,6 +17,7 @@ from workbench.rules.rule import Rule
 from workbench.rules.severity import EXECUTION_ERROR, STATUSES, worst
 
 IN_PROGRESS, COMPLETED, FAILED = "In Progress", "Completed", "Failed"
+DIED = "It ended before it was done."
 CODES = (*STATUSES, EXECUTION_ERROR)
 """A status is stored as its place here."""
 COUNTERS = ("valid_results", "warnings", "errors", "fatals", "execution_errors")
@@ -92,6 +93,10 @@ class Checks:
         return totals | {"execution_errors": totals["execution_errors"] + uncounted}
 
     @property
+    def executed(self) -> int:
+        return sum(sum(run.counts) for run in self.runs)
+
+    @property
     def highest_severity(self) -> str:
         return worst(run.highest_severity for run in self.runs) if self.runs else "error"
 
@@ -103,8 +108,12 @@ class Checks:
         runs: list[dict[str, Any]] = [
             run.to_dict() | {"rules": run.result.to_dict()["rules"] if run.result else []} for run in self.runs
         ]
-        executed = sum(sum(run.counts) for run in self.runs)
-        return {"highest_severity": self.highest_severity, "executed_checks": executed, **self.counts, "runs": runs}
+        return {
+            "highest_severity": self.highest_severity,
+            "executed_checks": self.executed,
+            **self.counts,
+            "runs": runs,
+        }
 
     def headline(self) -> str:
         if not self.runs:

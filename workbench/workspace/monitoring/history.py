@@ -24,6 +24,7 @@ from workbench.workspace.catalog import Catalog, Entry, entry_for, write_table
 from workbench.workspace.monitoring.facts import (
     CODES,
     COUNTERS,
+    DIED,
     FAILED,
     CheckRun,
     checks_in,
@@ -34,7 +35,6 @@ from workbench.workspace.monitoring.facts import (
 from workbench.workspace.monitoring.settings import Retention
 from workbench.workspace.store import Store, Transaction
 
-DIED = "It ended before it was done."
 _RUNS = "SELECT id, facts, claim, id IN (SELECT run FROM kept) FROM check_runs"
 _RESULT = (
     "run",
@@ -135,8 +135,7 @@ def add_results(
             about = [rule.check_type, rule.category, rule.family(), json.dumps(outcome.marked), logic, status, run, at]
             ((series,),) = execute(
                 "INSERT INTO series (key, rule, target, label, type, category, family, columns, logic, status, run, "
-                "at) "
-                "VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT DO UPDATE SET "
+                "at) VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT DO UPDATE SET "
                 "(type, category, family, logic, status, run, at) = (?5, ?6, ?7, ?9, ?10, ?11, ?12), "
                 "columns = iif(?10 = 4, columns, ?8) RETURNING id",
                 [key, rule.id, outcome.target, label, *about],
@@ -223,10 +222,9 @@ def results(store: Store, key: str, rule_id: str, group: str = "", most: int = 2
     """Of one rule, oldest first, each with the `rule` as it was then."""
     columns = ", ".join(f"r.{name}" for name in _RESULT)
     found = store.rows(
-        f"SELECT {columns}, s.target, p.spec FROM series s JOIN results r ON r.series = s.id JOIN rule_specs p ON "
-        "p.id = r.spec "
-        "WHERE s.key = ? AND s.rule = ? COLLATE NOCASE AND s.label = ? ORDER BY r.at DESC, r.run DESC, r.period DESC "
-        "LIMIT ?",
+        f"SELECT {columns}, s.target, p.spec FROM series s JOIN results r ON r.series = s.id "
+        "JOIN rule_specs p ON p.id = r.spec WHERE s.key = ? AND s.rule = ? COLLATE NOCASE AND s.label = ? "
+        "ORDER BY r.at DESC, r.run DESC, r.period DESC LIMIT ?",
         *(key, rule_id, group, most),
     )
     rows = (dict(zip((*_RESULT, "target", "rule"), row, strict=True)) for row in reversed(found))

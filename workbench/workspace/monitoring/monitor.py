@@ -87,7 +87,7 @@ class Monitoring:
         """A table that cannot be read fails its own run, and the others go on."""
         home, runs = self._home, list[CheckRun]()
         self._store.needs(EDITOR, "run checks")
-        entries = [e for e in home.catalog.entries() if selection.takes_table(e.name, e.connection or "files")]
+        entries = [e for e in home.catalog.entries() if selection.takes_table(e.name, e.connection_name)]
         for number, entry in enumerate(entries):
             with part_of_job(entry.name, number, len(entries)):
                 ended = record(home, entry.name, Request(started_by or home.user, home.now(), selection, **how))

@@ -93,10 +93,11 @@ class _Recording:
         only_explores = self._request.watching_only and not selection.check_type and rule.check_type == "profiling"
         if only_explores or not selection.takes_rule(rule):
             return False
+        if not selection.asks_of_columns:
+            return True
         stored = self._whole.catalog.described(self.entry)
         try:
-            targets = rule.targets(stored, declared) if selection.asks_of_columns else [("", rule)]
-            return any(selection.takes_target(aimed, stored, declared) for _, aimed in targets)
+            return any(selection.takes_target(aimed, stored, declared) for _, aimed in rule.targets(stored, declared))
         except WorkbenchError:  # a rule that is broken is run, to say so
             return True
 
@@ -121,10 +122,8 @@ class _Recording:
                     name: getattr(result, name)
                     for name in ("highest_severity", "failed_rows", "waived_rows", "row_score")
                 }
-                run, outcomes = (
-                    replace(run, status=COMPLETED, rows=result.table.rows, result=result, **figures),
-                    list(result.outcomes),
-                )
+                run = replace(run, status=COMPLETED, rows=result.table.rows, result=result, **figures)
+                outcomes = list(result.outcomes)
             except WorkbenchError as error:
                 failure, run = error, replace(run, status=FAILED, message=str(error))
                 rules = [] if isinstance(error, CancelledError) else self.rules
@@ -168,12 +167,7 @@ class _Recording:
         entry, result, now, incidents = self.entry, run.result, self._request.now, self._whole.monitoring.incidents
         every_target = not (self._request.selection.asks_of_columns and result)
         watching = {rule.id for rule in self._every.rules if rule.active and rule.check_type != "profiling"}
-        about = {
-            "table": entry.name,
-            "connection": entry.connection or "files",
-            "run": run.id,
-            "last_seen": run.started_at,
-        }
+        about = {"table": entry.name, "connection": entry.connection_name, "run": run.id, "last_seen": run.started_at}
         found = samples.collected(result) if result and self._request.with_samples else []
         keeping = (
             history.keeping(self._whole.catalog, result) if result and self._retention.failing_rows else nullcontext()

@@ -15,8 +15,7 @@ from workbench.core.clock import zone
 from workbench.core.errors import WorkbenchError, WorkspaceError
 from workbench.core.jobs import Job
 from workbench.core.kinds import Problem, Switch, Text
-from workbench.workspace.monitoring.facts import COMPLETED, FAILED, IN_PROGRESS, iso
-from workbench.workspace.monitoring.history import DIED
+from workbench.workspace.monitoring.facts import COMPLETED, DIED, FAILED, IN_PROGRESS, iso
 from workbench.workspace.monitoring.selection import Selection
 from workbench.workspace.monitoring.settings import Settings, filled
 from workbench.workspace.store import ADMIN

@@ -79,7 +79,7 @@ def table_status(store: Store, key: str, entry: Entry, rules: Mapping[str, Watch
         return _each(some, lambda s: [s.category], lambda category, own: {"dimension": category} | _rolled(own))
 
     found = {
-        "connection_name": entry.connection or "files",
+        "connection_name": entry.connection_name,
         "schema_name": schema,
         "table_name": name,
         "total_row_count": next((run.rows for run in runs if run.status == COMPLETED), entry.rows),

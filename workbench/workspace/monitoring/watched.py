@@ -6,7 +6,7 @@ from typing import NamedTuple
 from workbench.core.errors import WorkbenchError
 from workbench.core.storage import stamp_of
 from workbench.workspace.monitoring.facts import logic_of
-from workbench.workspace.rulebook import Rulebook
+from workbench.workspace.rulebook import Rulebook, also_on, shared_id
 
 
 class Watched(NamedTuple):
@@ -39,8 +39,7 @@ def active_rules(rulebook: Rulebook) -> dict[str, dict[str, Watched]]:
             elif table in found:
                 shared.append((holder, table, rule_id, Watched(*about)))
     for holder, table, rule_id, rule in shared:
-        is_taken = rule_id.lower() in map(str.lower, found[table])
-        found[table][f"{holder}:{rule_id}"[-100:] if is_taken else rule_id] = rule
+        found[table][shared_id(holder, rule_id, found[table])] = rule
     return found
 
 
@@ -49,10 +48,9 @@ def _listed(rulebook: Rulebook, holder: str) -> list[list[str]]:
         rules = [rule for rule in rulebook.read(holder).rules if rule.active]
     except WorkbenchError as error:
         return [[holder, BROKEN, "", "monitoring", "", "", str(error)]]
-    schema = holder.partition(".")[0]
     return [
         [table, own.id, logic_of(own), own.check_type, own.category, own.family(), own.wording]
         for rule in rules
-        for table in (holder, *((name if "." in name else f"{schema}.{name}").lower() for name in rule.also_on))
+        for table in (holder, *also_on(rule, holder))
         if (own := rule if table == holder else rule.on_table(table))
     ]
