@@ -277,3 +277,12 @@ def test_the_commands(home, cli, monkeypatch):
     assert [key["user"] for key in cli("keys", "list", "--json").json["keys"]] == ["first"]
     cli("users", "remove", "first")
     assert cli("keys", "list", "--json").json == {"keys": []}
+
+
+def test_a_new_password_ends_the_sign_ins_however_the_name_is_typed(home):
+    home.team.users.add("ann", "admin", PASSWORD)
+    token = home.team.users.sign_in("ann", PASSWORD)
+    with pytest.raises(wb.AccessError, match="present password"):
+        home.as_user("ann").team.users.set_password("ann ", "another password")
+    home.team.users.set_password(" Ann ", "another password")
+    assert home.team.users.signed_in(token) is None

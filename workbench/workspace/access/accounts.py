@@ -91,6 +91,7 @@ class Users:
 
     def set_password(self, name: str, password: str, *, old: str | None = None) -> None:
         """One's own needs the `old` one. It ends that user's sign-ins."""
+        name = name.strip()
         is_own = self._store.account.lower() == name.lower()
         if is_own and not self.password_fits(name, old or ""):
             raise AccessError("That is not your present password.")
