@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query
 
-from workbench.connections.registry import FILES
 from workbench.core.errors import NotFoundError, RuleError
 from workbench.rules.browse import Browser, Selection
 from workbench.rules.files import from_spec
@@ -12,6 +11,7 @@ from workbench.rules.result import Result
 from workbench.server.api import models
 from workbench.server.api.common import TABLE, EditorsHome, Home, Table
 from workbench.workspace.catalog import Entry
+from workbench.workspace.checking import cannot_run_notes
 from workbench.workspace.home import Workspace
 
 router = APIRouter(tags=["Tables"])
@@ -23,7 +23,7 @@ TimeScale = Annotated[models.TimeScale, Path(alias="timeScale")]
 def list_tables(home: Home) -> dict[str, list[models.TableEntry]]:
     def told(entry: Entry) -> models.TableEntry:
         schema, _, name = entry.name.partition(".")
-        place = {"connection_name": entry.connection or FILES, "schema_name": schema, "table_name": name}
+        place = {"connection_name": entry.connection_name, "schema_name": schema, "table_name": name}
         return models.TableEntry(**place, rows=entry.rows, stored_at=entry.stored_at)
 
     return {"tables": list(map(told, home.catalog.entries()))}
@@ -138,7 +138,7 @@ def list_rules(home: Home, entry: Table) -> Any:
 def add_rules(home: EditorsHome, entry: Table, given: models.Rules, replace: bool = False) -> Any:
     """All of them or none. They come back with their IDs."""
     added = home.add_rules(entry.name, from_spec(given.model_dump(exclude_none=True)), replace=replace)
-    return _specs(added) | {"notes": [f"{o.name} cannot run yet. {o.message}" for o in home.cannot_run(entry.name)]}
+    return _specs(added) | {"notes": cannot_run_notes(home, entry.name)}
 
 
 def _rule(home: Workspace, table: str, rule_id: str) -> Any:
