@@ -154,8 +154,14 @@ def test_triage_shows_a_limited_role_nothing_that_is_hidden(home):
     home.triage.waive("hr.people", "mail", rows=[5, 15], reason="Known")
     viewer = users["viewer"]
     result = viewer.check("hr.people", stored=True, record=False)
-    seen = viewer.triage.waivers("hr.people").to_csv(), [result.causes(name) for name in ("mail", "young")]
+    seen = (
+        viewer.triage.waivers("hr.people").to_csv(),
+        result.waivers().to_csv(),
+        [result.causes(name) for name in ("mail", "young")],
+    )
     assert not SECRETS.search(str(seen))
+    users["admin"].save_view(users["admin"].check("hr.people", record=False), "hr.checked")
+    assert not SECRETS.search(viewer.view_result("hr.checked").waivers().to_csv())
     assert SECRETS.search(users["admin"].triage.waivers("hr.people").to_csv())
     for user in (viewer, users["editor"]):
         with pytest.raises(wb.WorkbenchError):

@@ -18,7 +18,7 @@ def connections() -> None:
 @shared.settings_argument
 @shared.workspace_option
 def add(name: str, kind: str, settings: dict[str, object], replace: bool) -> None:
-    """KIND is folder, s3, azure, postgresql, mysql, sqlserver, sqlite, duckdb or delta."""
+    """KIND is folder, s3, azure, postgresql, mysql, sqlserver, sqlite, duckdb, delta or spark."""
     shared.workspace().connections.add(name, kind, replace=replace, **settings)
     say(f"Saved {name}. Try it with: workbench connections test {name}")
 

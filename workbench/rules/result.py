@@ -278,12 +278,14 @@ class Result:
         return details.waivers(self.waiver_states())
 
     def waiver_states(self) -> list[WaiverState]:
+        """A waiver quotes its row, so a limited role sees only those that apply to what it sees."""
+        given = () if "limited" in self.table.origin.found else self.given_waivers
         rows, today = dict[Waiver, list[int]](), self.clock.local.date()
         for row, waiver in dict.fromkeys(pair for outcome in self.outcomes for pair in outcome.waivers.items()):
             rows.setdefault(waiver, []).append(row)
         return [
             WaiverState(w, "applies" if w in rows else "expired" if w.has_expired(today) else "lapsed", rows.get(w, []))
-            for w in dict.fromkeys([*self.given_waivers, *rows])
+            for w in dict.fromkeys([*given, *rows])
         ]
 
     def flagged(self, rows: Sequence[int] | np.ndarray[Any, Any]) -> Table:

@@ -78,10 +78,7 @@ class Triage:
         return details.waivers(self.waiver_states(table))
 
     def waiver_states(self, table: str | Result) -> list[WaiverState]:
-        """A waiver quotes its row, so a limited role sees only those that apply to what it sees."""
-        result = self._checked(table)
-        sees_all = not self._home.catalog.is_limited(result.table.name)
-        return [one for one in result.waiver_states() if one.rows or sees_all]
+        return self._checked(table).waiver_states()
 
     def waive(
         self,

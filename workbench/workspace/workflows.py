@@ -54,10 +54,11 @@ class Workflows:
         if (path := self.folder / f"{found}.yaml").is_file():
             return replace(load_workflow(path), name=found)
         steps: list[Spec] = []
-        for entry in self._views():
-            for step in _three_steps(entry) if entry.view["workflow"].lower() == found.lower() else ():
+        views = [entry for entry in self._views() if entry.view["workflow"].lower() == found.lower()]
+        for entry in views:
+            for step in _three_steps(entry):
                 steps.append(step | {"name": free_name(step["name"], (known["name"] for known in steps))})
-        zones = {entry.view["rules"].get("timezone") for entry in self._views() if entry.view["workflow"] == found}
+        zones = {entry.view["rules"].get("timezone") for entry in views}
         rest = {"timezone": min(zones)} if (zones := zones - {None, "UTC"}) else {}
         return Workflow(found, tuple(steps), rest, path)
 
