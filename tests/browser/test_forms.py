@@ -130,3 +130,17 @@ def test_a_query_rules_rows_are_browsed_exported_and_marked(home, serve, visit):
     choose(page, "Key", "order_id")
     press(page, "Save")
     expect(cell(page, 5, -1)).to_have_text("1R5")
+
+
+def test_many_rules_are_listed_in_parts(serve, visit, file):
+    home = wb.Workspace("home")
+    home.import_table(file("n\n1\n"), "a.t")
+    home.add_rules("a.t", [{"category": "Validity", "expression": f"n > {n}"} for n in range(100)])
+    page = visit(serve())
+    cards = page.locator("[data-rule]")
+    expect(cards).to_have_count(50)
+    expect(cards.last).to_contain_text("R100")
+    page.get_by_role("textbox", name="Rule ID").fill("r85")
+    expect(page.locator('.chosen[data-rule="R85"]')).to_be_attached()
+    press(page, "Show 40 more")
+    expect(cards).to_have_count(91)

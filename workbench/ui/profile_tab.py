@@ -119,7 +119,9 @@ class ProfileTab(pn.viewable.Viewer):
             hint = so_far or "Click anything to see its rows, and a rule for them"
             yield el(".row.heading", el("h2", "Findings"), el("span.soft", hint))
             nothing = el("p.soft", "Nothing stands out.") if profile.whole else None
-            yield parts.finding_list(profile, profile.findings) if profile.findings else nothing
+            # It is drawn again and again until it is whole, and a wide table has hundreds.
+            findings = profile.findings if profile.whole else profile.findings[: parts.FIRST_FINDINGS]
+            yield parts.finding_list(profile, findings) if findings else nothing
         yield el(".row.heading", el("h2.grow", "Columns"), self._pager(len(names)))
         cards = [
             parts.card(profile, profile[name]) if profile.has(name) else el(".card.soft", el("h3.cut", name), "…")
