@@ -129,7 +129,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda path: Path(path).resolve(), help="folder written by make_orders.py")
     data = parser.parse_args().data
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=180_000)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         command = [sys.executable, "-m", "workbench", "serve", "--no-browser", "--port", "0", "--workspace", folder]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:

@@ -91,15 +91,25 @@ def main():
         database.sql(query).to_arrow_table()
 
     orders = f"read_parquet({duckdb.ConstantExpression(str(paths['orders']))})"
-    cases = {
-        name: (partial(check, forms[0]), f"SELECT file_row_number FROM {orders} WHERE ({forms[-1]}) IS NOT TRUE")
-        for name, forms in CONDITIONS.items()
-    } | {name: (partial(wb.sql, forms[0], **tables), forms[-1]) for name, forms in QUERIES.items()}
-    print(f"{'milliseconds':<20}{'Workbench':>10}{'DuckDB':>10}{'DuckDB, in order':>18}")
+    cases = (
+        {
+            name: (partial(check, forms[0]), f"SELECT file_row_number FROM {orders} WHERE ({forms[-1]}) IS NOT TRUE")
+            for name, forms in CONDITIONS.items()
+        }
+        | {
+            f"where {name}": (
+                partial(wb.sql, f"SELECT count(*) FROM orders WHERE {forms[0]}", **tables),
+                f"SELECT count(*) FROM orders WHERE {forms[-1]}",
+            )
+            for name, forms in CONDITIONS.items()
+        }
+        | {name: (partial(wb.sql, forms[0], **tables), forms[-1]) for name, forms in QUERIES.items()}
+    )
+    print(f"{'milliseconds':<28}{'Workbench':>10}{'DuckDB':>10}{'DuckDB, in order':>18}")
     for name, (action, query) in cases.items():
         ours, theirs = timed(action, args.runs), timed(partial(plain, query), args.runs)
         ordered = timed(partial(plain, IN_ORDER[name].format(query), numbered), args.runs) if name in IN_ORDER else None
-        print(f"{name:<20}{ours:>10.0f}{theirs:>10.0f}{f'{ordered:.0f}' if ordered else '':>18}")
+        print(f"{name:<28}{ours:>10.0f}{theirs:>10.0f}{f'{ordered:.0f}' if ordered else '':>18}")
 
 
 if __name__ == "__main__":

@@ -135,7 +135,8 @@ class RuleEditor(pn.viewable.Viewer):
 def _stands_for(rule: Rule, result: Result) -> Iterator[Node]:
     if not rule.description:
         yield el("p", el("span.soft", "Described as: "), rule.wording)
-    if not isinstance(rule, Schema | NeedsHistory):
+    if not isinstance(rule, Schema):
         turn = button(".plain", "Turn into a SQL rule", send={"action": "to_sql"})
+        offered = None if isinstance(rule, NeedsHistory) else turn
         sql = el(".mono.sql", conditions(rule, result.table, result.declared))
-        yield el("details.breakdown", el("summary", "The Spark SQL that it stands for"), sql, turn, open="")
+        yield el("details.breakdown", el("summary", "The Spark SQL that it stands for"), sql, offered, open="")
