@@ -138,7 +138,7 @@ def test_adding_a_broken_rule(cli, home, file):
 
 
 def test_a_table_larger_than_the_memory_limit_spills(file):
-    rows = "SELECT i % 99 AS shop, md5(CAST(i AS VARCHAR)) || repeat('x', 130) AS note FROM range(1200000) t(i)"
+    rows = "SELECT i % 999 AS shop, md5(CAST(i AS VARCHAR)) || repeat('x', 130) AS note FROM range(2000000) t(i)"
     duckdb.sql(rows).write_parquet("large.parquet")
     rule = "rules: [{category: Validity, expression: 'row_number() OVER (PARTITION BY shop ORDER BY note) > 1'}]"
     command = [sys.executable, "-m", "workbench", "check", "large.parquet", "--rules", file(rule, "r.yaml"), "--json"]
@@ -147,5 +147,17 @@ def test_a_table_larger_than_the_memory_limit_spills(file):
         done = subprocess.run(command, env=os.environ | {"WORKBENCH_MEMORY": limit}, capture_output=True)
         return json.loads(done.stdout)
 
-    assert checked("150MB")["failed_rows"] == 99
+    assert checked("200MB")["failed_rows"] == 999
     assert "WORKBENCH_MEMORY must be a size" in checked("plenty")["error"]
+
+
+def test_a_rule_that_runs_out_of_memory_breaks_only_itself(file):
+    duckdb.sql("SELECT i AS n FROM range(1000) t(i)").write_parquet("small.parquet")
+    greedy = "n < (SELECT size(collect_list(repeat(cast(n AS string), 100000))) FROM this)"
+    rules = [{"category": "Validity", "expression": text} for text in (greedy, "n > 0")]
+    command = [sys.executable, "-m", "workbench", "check", "small.parquet", "--json", "--rules"]
+    limited = os.environ | {"WORKBENCH_MEMORY": "100MB"}
+    done = subprocess.run([*command, file(json.dumps(rules), "r.yaml")], env=limited, capture_output=True)
+    first, second = json.loads(done.stdout)["rules"]
+    assert (first["status"], second["failed"]) == ("execution_error", 1)
+    assert "not enough memory" in first["message"]

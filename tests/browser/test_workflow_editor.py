@@ -131,10 +131,12 @@ def test_from_a_violation_to_its_fix_and_a_review_of_clusters(serve, visit, file
     expect(page.locator("td:has(del):visible")).to_have_text(["Leeds· Leeds"])
     press(page, "Show only those rows")
     expect_rows(page, 1)
+    expect((of_trim := page.get_by_text("Also within the text", exact=True)).first).to_be_visible()
     press(page, "Add a step")
     press(page.get_by_role("dialog"), "Merge spellings")
     expect(page.get_by_role("button", name="Review the clusters")).to_be_visible()
-    expect(page.get_by_text("Mapping").first).to_be_visible()  # the form follows the heading
+    expect(page.get_by_text("Mapping").first).to_be_visible()
+    expect(of_trim).to_have_count(0)  # for a moment both forms are there
     choose(page, "Columns", "town")
     press(page, "Review the clusters")
     page.get_by_role("checkbox", name="Merge Leeds").click()

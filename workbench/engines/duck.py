@@ -99,7 +99,7 @@ def _explained(error: Exception) -> WorkbenchError:
     first = str(error).partition("\n")[0]
     message = re.sub(r"^[\w ]+ Error: ", "", first)
     if isinstance(error, duckdb.OutOfMemoryException) or first.startswith("Out of Memory"):
-        return EngineError(f"There is not enough memory, or disk to spill to: {message}. See WORKBENCH_MEMORY.")
+        return SqlError(f"There is not enough memory, or disk to spill to: {message}. See WORKBENCH_MEMORY.")
     if re.search("overflow|out of range|could not cast value", first, re.IGNORECASE):
         return SqlError(
             f"A number grew too large: {message.rstrip('!.')}. Cast it to double or to decimal(38,0) first."
