@@ -12,8 +12,9 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 QUIET += ["--disable-gpu", "--disable-software-rasterizer"]  # emulating a graphics card is slow
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """For one file only, since Playwright's event loop would keep any later test from running its own."""
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     if not (path := next(filter(None, map(shutil.which, names)), None)):
         missing("Chromium")
