@@ -4,6 +4,7 @@ python benchmarks/wide.py [SHAPE]... [--only WORD]...
 """
 
 import argparse
+import os
 import re
 import shutil
 import subprocess
@@ -23,10 +24,11 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from app import paint_times
 from calling import Api
-from clicking import press
+from clicking import cell, press
 
 import workbench as wb
 
+TIMEOUT_MS = 180_000
 # Rows, columns, rules, the share of cells that are bad, and the format.
 SHAPES = {
     "1k": (1_000, 10, 10, 0.01, "parquet"),
@@ -89,9 +91,11 @@ def served(home):
 def features(folder, data, rules, flow):
     """Each with its name, in an order in which they can be done."""
     home, table = wb.Workspace(folder / "home"), "files.tickets"
+    copy = "copy.csv" if data.suffix == ".parquet" else "copy.parquet"
 
     def command(*words):
-        done = subprocess.run([sys.executable, "-m", "workbench", *words], cwd=folder, capture_output=True, text=True)
+        whole = [sys.executable, "-m", "workbench", "--workspace", home.folder, *words]
+        done = subprocess.run(whole, cwd=folder, capture_output=True, text=True)
         assert done.returncode < 4, done.stderr
 
     yield "library: check", lambda: wb.check(data, rules).to_dict()
@@ -111,29 +115,63 @@ def features(folder, data, rules, flow):
     home.add_rules(table, rules)
     yield "library: recorded run", lambda: home.check(table)
     yield "library: what is new", lambda: home.triage.news(table)
+    yield "library: waive", lambda: home.triage.waive(table, "r2", rows=result.rows("r2", 1).index, reason="Known")
+    yield "library: repairs", lambda: home.repairs(table, "r2")
+    yield "library: correct a cell", lambda: home.correct(home.review({(1, "queue_1"): "moved"}, table, stored=True))
+    yield "library: query", lambda: wb.sql("SELECT queue_1, avg(minutes_0) FROM t GROUP BY 1", t=data)
+    yield "library: copy", lambda: wb.copy(data, folder / f"own {copy}", workspace=home)
+    yield "library: verify", lambda: wb.verify(data, data, key=["ticket"], workspace=home)
+    yield "library: status", lambda: home.status(table)
     yield "library: save a view", lambda: home.save_view(home.check(table, record=False), "files.checked")
+    home.has("files.checked") or home.save_view(home.check(table, record=False), "files.checked")
+    home.workflows.add(flow)
+    bad_row = str(result.rows("r3", 1).index[0])
     yield "command: check", lambda: command("check", data, "--rules", rules)
+    yield "command: check and save", lambda: command("check", data, "--rules", rules, "--out", "flagged.parquet")
+    yield "command: causes", lambda: command("causes", data, "r1", "--rules", rules)
+    yield "command: suggest", lambda: command("suggest", data)
+    yield "command: validate", lambda: command("validate", flow)
+    yield "command: workflow", lambda: command("run", flow)
+    yield "command: trace", lambda: command("trace", flow, "r2")
+    yield "command: import", lambda: command("import", data, "--as", "other.tickets")
+    yield "command: gate on what is new", lambda: command("check", table, "--only-new")
+    yield "command: waive", lambda: command("waivers", "add", table, "r3", "--row", bad_row, "--reason", "Known")
+    yield "command: refresh a view", lambda: command("refresh", "files.checked")
     yield "command: profile", lambda: command("profile", data)
-    yield "command: copy", lambda: command("copy", data, "copy.csv" if data.suffix == ".parquet" else "copy.parquet")
+    yield "command: copy", lambda: command("copy", data, copy)
     yield "command: verify", lambda: command("verify", data, data, "--key", "ticket")
-    yield "command: status", lambda: command("status", table, "--workspace", home.folder)
+    yield "command: status", lambda: command("status", table)
     with served(home) as (_, api):
         route = "/connections/files/schemas/files/tables/tickets"
+
+        def job(path, body=None):
+            assert (found := api.post(path, body, waitTimeout=600))["status"] == "finished", found
+
         yield "HTTP: run checks", lambda: api.check(table, waitTimeout=600)
         yield "HTTP: failing rows", lambda: api.get(f"{route}/failingrows")
+        yield "HTTP: error samples", lambda: api.get(f"{route}/monitoring/daily/errorsamples")
+        yield "HTTP: add a rule", lambda: api.post(f"{route}/rules", {"rules": [{"kind": "row_count", "min": 1}]})
+        yield (
+            "HTTP: statistics",
+            lambda: job("/jobs/collectstatistics/table", {"connection": "files", "fullTableName": table}),
+        )
+        yield "HTTP: validate", lambda: api.post("/workflows/flow/validate")
+        yield "HTTP: workflow", lambda: job("/workflows/flow/run")
+        os.utime(data)  # or there would be nothing to read again
+        yield "HTTP: import", lambda: job("/jobs/importtables", {"connectionName": "files", "schemaName": "other"})
         yield "HTTP: status", lambda: api.get(f"{route}/status")
     with served(home) as (link, _), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield from in_the_app(browser.new_page(viewport={"width": 1366, "height": 768}), f"{link}&table={table}")
+        yield from in_the_app(browser.new_page(viewport={"width": 1366, "height": 768}), f"{link}&table={table}", data)
 
 
 class Painted(float):
     """Seconds that the page itself has timed."""
 
 
-def in_the_app(page, link):
-    expect.set_options(timeout=120_000)
-    page.set_default_timeout(120_000)
+def in_the_app(page, link, data):
+    expect.set_options(timeout=TIMEOUT_MS)
+    page.set_default_timeout(TIMEOUT_MS)
     counts = page.locator('[data-rule="r1"] .foot .grow')
 
     def painted(actions):
@@ -162,6 +200,51 @@ def in_the_app(page, link):
         page.get_by_role("tab", name=name).click()
         expect(page.locator(shown).first).to_be_visible()
 
+    def done(shown, *buttons):
+        for name in buttons:
+            press(page, name)
+        expect(page.get_by_text(shown).last).to_be_visible()
+
+    def repairs():
+        press(page, "Steps that would help with r2")
+        expect(page.get_by_role("dialog")).to_contain_text(re.compile("clears|No step"))
+        press(page, "Close")
+
+    def corrected():
+        tab("Rows", "tbody")
+        cell(page, 2, 2).dblclick()
+        page.keyboard.type("elsewhere\n")
+        press(page, "Review and save")
+        expect(page.get_by_role("dialog")).to_contain_text("elsewhere")
+        press(page, "Accept corrections")
+        expect(page.get_by_text("not saved yet.")).to_be_hidden()
+        expect(page.locator('[data-rule="r2"] .foot .grow')).to_contain_text("passed")
+        expect(cell(page, 2, -1)).to_contain_text("r2")
+
+    def exported():
+        page.get_by_title("Filter and settings for ticket").first.click()
+        page.keyboard.type("7\n")
+        expect(page.locator(".pager .range").first).to_contain_text("1 row")
+        press(page, "Export")
+        with page.expect_download():
+            press(page.get_by_role("dialog"), "Download")
+
+    def previewed():
+        press(page, "All workflows")
+        press(page, "flow")
+        page.locator('.react-flow__node[data-id="data_quality"]').click()
+        expect(page.get_by_text(re.compile("rows in, .* rows out"))).to_be_visible()
+
+    def ran():
+        before = (runs := page.locator("details.run:has-text('Completed')")).count()
+        press(page, "Run")
+        expect(runs).to_have_count(before + 1)
+
+    def imported():
+        press(page, "Add a table")
+        page.get_by_label("Or a path").fill(str(shutil.copy(data, data.with_stem("more"))))
+        done("Imported files.more", "Import")
+
     rule_id, turn = page.get_by_role("textbox", name="Rule ID"), page.get_by_title("Next page").first
     yield "app: open and check", opened
     yield "app: figures of every column", summed_up
@@ -175,6 +258,15 @@ def in_the_app(page, link):
         "app: suggestions",
         partial(tab, "Suggestions", ".suggestion:not(.row), .empty:has-text('nothing more')"),
     )
+    yield "app: repairs", repairs
+    yield "app: correct a cell", corrected
+    yield "app: a filtered row to Excel", exported
+    yield "app: recorded run", partial(done, "checks on 1 table", "Run checks")
+    yield "app: save a view", partial(done, "Saved files.", "Save as view", "Save view")
+    yield "app: dashboard", partial(done, "Failing tables", "Dashboard")
+    yield "app: preview a step", previewed
+    yield "app: workflow", ran
+    yield "app: import", imported
 
 
 def main():
@@ -189,7 +281,7 @@ def main():
                     start, found = time.perf_counter(), work()
                     taken = found if isinstance(found, Painted) else time.perf_counter() - start
                     seconds.setdefault(name, []).append(f"{taken:.2f}")
-        print(shape, "done", file=sys.stderr)
+                    print(shape, name, seconds[name][-1], file=sys.stderr)
     for line in (["Seconds", *args.shapes], ["---"] * (len(args.shapes) + 1), *([k, *v] for k, v in seconds.items())):
         print(f"| {' | '.join(line)} |")
 

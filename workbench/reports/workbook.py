@@ -44,7 +44,7 @@ def write_report(
     with workbook(path, checking) as book:
         summary = workbook_sheets.summary_sheet(book)
         data = _Data(book, result, rows, table)
-        done, anchors = 0, anchors_of(result.table, wanted, result.declared.key) if rows else wanted
+        done, anchors = 0, anchors_of(result.table, wanted, result.declared.key)
         for piece in in_small_pieces(table.pieces()):
             checkpoint("Writing the workbook", done / max(len(rows), 1))
             own = slice(done, done := done + piece.rows)

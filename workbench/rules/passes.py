@@ -22,7 +22,7 @@ from workbench.sparksql.tree import Lookup, Sql, all_of, any_of, clause, holds, 
 
 FEW_ROWS, MANY_ROWS = 100_000, 1_000_000
 MOST_BITS = 4_000_000
-_COSTLY = re.compile(r"regexp_|TRY_CAST|strptime|upper\(|lower\(|trim\(| IN \(")
+_COSTLY = re.compile(r"regexp_|strptime|upper\(|lower\(|trim\(| IN \(")
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,15 @@ def _set_of(rows: pa.ListScalar) -> FrozenBitMap:
     return bitmap(numbers_of(rows.values)) if rows.is_valid else FrozenBitMap()
 
 
+def _states(tests: Sequence[RowTest]) -> list[Sql]:
+    return [clause(f"{{}} AS s{n}", test.state) for n, test in enumerate(tests)]
+
+
 def _not_passing(tests: Sequence[RowTest], scan: Scan | None = None, *more: Sql) -> Sql:
     """As a filter, a condition reaches the file's reader, which skips what it can."""
     scan = scan or Scan.of_all([test.scan for test in tests])
-    states = (clause(f"{{}} AS s{n}", test.state) for n, test in enumerate(tests))
     doubtful = any_of(holds("{} IS NOT TRUE", test.passes) for test in tests)
-    return scan.select([scan.row, *states, *more], clause("WHERE {}", doubtful))
+    return scan.select([scan.row, *_states(tests), *more], clause("WHERE {}", doubtful))
 
 
 def _with_shared_parts(tests: Sequence[RowTest]) -> Sql | None:
@@ -87,8 +90,8 @@ def _with_shared_parts(tests: Sequence[RowTest]) -> Sql | None:
     is_read = any(c.reading and c.type != STRING and c.text_at in scan.positions for c in scan.table.columns)
     if rows is cells and not is_read:
         return None
-    states = (replace(test, passes=own).state for test, own in zip(tests, passes, strict=True))
-    return clause("SELECT t.r, {} FROM {}", listed(clause(f"{{}} AS s{n}", s) for n, s in enumerate(states)), rows)
+    states = _states([replace(test, passes=own) for test, own in zip(tests, passes, strict=True)])
+    return clause("SELECT {} FROM {}", listed([scan.row, *states]), rows)
 
 
 def _by_value(tests: Sequence[RowTest]) -> Sql | None:
@@ -98,7 +101,7 @@ def _by_value(tests: Sequence[RowTest]) -> Sql | None:
     if table.rows < FEW_ROWS or len(scan.positions) != 1 or not isinstance(storage, ParquetFile):
         return None
     (at,) = scan.positions
-    if not any(_COSTLY.search(node.template) for node in _not_passing(tests).walk()) or at not in _repetitive(storage):
+    if not any(map(_is_costly, _not_passing(tests).walk())) or at not in _repetitive(storage):
         return None
     # Under any_value, DuckDB cannot move the conditions back before the grouping.
     values = clause(f"SELECT any_value(c{at}) AS c{at}, 0 AS r FROM {{}} GROUP BY c{at}", source(storage))
@@ -108,6 +111,11 @@ def _by_value(tests: Sequence[RowTest]) -> Sql | None:
         f"SELECT a.r, b.* EXCLUDE (r) FROM {{}} AS a JOIN ({{}}) AS b ON a.c{at} IS NOT DISTINCT FROM b.value",
         *(source(storage), doubtful),
     )
+
+
+def _is_costly(node: Sql) -> bool:
+    reads_text = node.template.startswith("TRY_CAST") and bool(node.parts) and node.parts[0].type == STRING
+    return reads_text or bool(_COSTLY.search(node.template))
 
 
 @lru_cache(maxsize=64)

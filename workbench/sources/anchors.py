@@ -129,6 +129,8 @@ def _sharing_a_cell(table: Table, rows: Numbers, name: str) -> Numbers:
 
 def anchors_of(table: Table, rows: Numbers, key: tuple[str, ...]) -> Numbers:
     found = np.zeros(len(rows), ANCHOR)
+    if not len(rows):
+        return found
     if len(rows) * 10 < table.rows > duck.BATCH_ROWS:
         near = _sharing_a_cell(table, rows, key[0] if key and table.find(key[0]) else own_columns(table)[0])
         table, rows = table.subset(near), np.searchsorted(near, rows)

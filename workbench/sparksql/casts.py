@@ -105,12 +105,14 @@ def _impossible(kind: Type, to: Type) -> SqlError:
 def _from_text(text: Sql, to: Type, trying: bool) -> Sql:
     if to.is_integer:
         shape = r"[+-]?\d+" if trying else r"[+-]?(\d+\.?\d*|\.\d*)"
-        whole = expr(STRING, r"regexp_replace({}, '^[^\d+-.]*([+-]?)(\d*)(?s:.*)', '\10\2')", text)
-        odd = when(matches(text, _SPACE + shape + _SPACE), plain_try_cast(whole, to))
-        # Writing the number out again takes a quarter of the time of a look at its every sign.
+        # With no test by a pattern and no cast that can fail, DuckDB works on a file's dictionary rather than its rows.
+        fitting = expr(STRING, "regexp_extract({}, {}, 0)", text, f"^{_SPACE}{shape}{_SPACE}$")
+        whole = expr(STRING, r"regexp_replace({}, '^[^\d+-.]*([+-]?)(?:(\d+)|\.)(?s:.*)', '\10\2')", fitting)
+        odd = plain_try_cast(whole, to)
+        # Writing the number out again is quicker than a look at its every sign.
         number = plain_try_cast(text, to)
         padded = when(holds("{} NOT GLOB '*[!0-9-]*'", text), number, odd)
-        return when(holds("{} = {}", plain_cast(number, STRING), text), number, padded)
+        return when(holds("{} = {}", plain_try_cast(number, STRING), text), number, padded)
     if to.is_decimal or to.is_floating:
         shape = rf"{_NUMBER}[dDfF]?|[+-]?((?i:inf|infinity)|NaN)|(?i:nan)" if to.is_floating else _NUMBER
         loose = text if to.is_floating else with_ascii_digits(text)

@@ -90,9 +90,7 @@ class RuleList(pn.viewable.Viewer):
         left_out = [n for n in between if rules[n][1].id.lower() not in chosen]
         for n, (holder, rule) in enumerate(rules):
             if n not in between or rule.id.lower() in chosen:
-                own = _buttons(rule) if editable else None
-                origin = button(".link", f"from {holder}", send={"action": "open", "name": holder})
-                yield self._card(rule, origin if holder else own)
+                yield self._card(rule, _holder_link(holder) if holder else _buttons(rule) if editable else None)
             elif n == left_out[0]:
                 more = button(".link", f"Show {min(len(left_out), LISTED)} more", send={"action": "more"})
                 yield el(".empty", el("p", f"{counted(len(left_out), 'rule')} not shown. Find one by its ID, or"), more)
@@ -161,6 +159,10 @@ class RuleList(pn.viewable.Viewer):
             send=send,
             title=f"{status}: show the rows that fail {rule.id}",
         )
+
+
+def _holder_link(holder: str) -> Node:
+    return button(".link", f"from {holder}", send={"action": "open", "name": holder})
 
 
 def _buttons(rule: Rule) -> Iterator[Node]:

@@ -84,6 +84,8 @@ def evaluate(
     clock: Clock,
     scope: Scope | None,
 ) -> Result:
+    """Without a `scope` it is no recorded run, though its rules can see those."""
+
     def resolved(data: Any, options: ReadOptions) -> Table:
         return read_with(opened(data) if home.has(data) else home.catalog.connections.place(data), options)
 

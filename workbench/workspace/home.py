@@ -16,7 +16,6 @@ from workbench.core.clock import Clock
 from workbench.core.errors import AccessError, ConnectError, ReadError, RuleError, WorkspaceError
 from workbench.core.kinds import Texts
 from workbench.core.table import GivenTables
-from workbench.rules.evaluate import Scope
 from workbench.rules.files import RuleSet, check_syntax, load_rules
 from workbench.rules.outcome import Outcome
 from workbench.rules.result import Result
@@ -278,18 +277,6 @@ class Workspace:
             self, table, rules, tables or {}, stored=stored, timezone=timezone, clock=clock, record=record,
             engine=engine, only_new=only_new, since=since,
         )  # fmt: skip
-
-    def evaluate(
-        self,
-        table: Any,
-        given: RuleSet,
-        tables: Mapping[str, Any],
-        opened: Callable[[str], Table],
-        clock: Clock,
-        scope: Scope | None,
-    ) -> Result:
-        """Without a `scope` it is no recorded run, though its rules can see those."""
-        return checking.evaluate(self, table, given, tables, opened, clock, scope)
 
     def status(self, table: str, **asked: Any) -> dict[str, Any]:
         """How a table stood at its recorded runs, as `workbench status --json` prints it."""

@@ -11,7 +11,19 @@ from workbench.core.types import INT, STRING
 from workbench.sparksql.casts import cast
 from workbench.sparksql.compare import alike
 from workbench.sparksql.functions.registry import Call, define, function, special, unless_null
-from workbench.sparksql.tree import Literal, Sql, expr, holds, joined, listed, literal, matches, plain_cast, when
+from workbench.sparksql.tree import (
+    Literal,
+    Sql,
+    expr,
+    holds,
+    joined,
+    listed,
+    literal,
+    matches,
+    plain_cast,
+    plain_try_cast,
+    when,
+)
 from workbench.sparksql.values import Value, derived
 
 SPACE, NOTHING, ONE = literal(" "), literal(""), literal(1)
@@ -55,7 +67,8 @@ def _length(call: Call) -> Value:
     count = "octet_length" if value.type == types.BINARY else "strlen" if call.name[:3] in ("oct", "bit") else "length"
     value = value if value.type == types.BINARY else value.to(STRING)
     size = expr(INT, f"{'8 * ' * (call.name == 'bit_length')}{count}({{}})", value.sql)
-    return derived(plain_cast(size, INT), value, strict=True)
+    # A cast that cannot stop the query lets DuckDB work on a file's dictionary. Only a count of bits can be too large.
+    return derived((plain_cast if call.name == "bit_length" else plain_try_cast)(size, INT), value, strict=True)
 
 
 @cache

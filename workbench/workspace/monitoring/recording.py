@@ -23,6 +23,7 @@ from workbench.rules.severity import EXECUTION_ERROR
 from workbench.rules.triage.news import Series, marks_of
 from workbench.sources.table import Table
 from workbench.workspace.catalog import Entry
+from workbench.workspace.checking import evaluate
 from workbench.workspace.monitoring import history, samples, violations
 from workbench.workspace.monitoring.facts import COMPLETED, FAILED, CheckRun, iso, tally
 from workbench.workspace.monitoring.selection import Selection
@@ -147,7 +148,7 @@ class _Recording:
         is_all = request.selection.spec() == Selection().spec() and not request.watching_only  # then inactive ones too
         given = self._every if is_all else replace(self._every, rules=self.rules)
         clock = Clock(request.timezone or given.timezone or "UTC", request.now)
-        return home.evaluate(table, given, request.tables if is_whole else {}, opened, clock, scope)
+        return evaluate(home, table, given, request.tables if is_whole else {}, opened, clock, scope)
 
     def _marks(self, result: Result) -> Mapping[Series, Numbers] | None:
         """None for a table without a key, unless the caller needs one."""
