@@ -2,20 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from workbench.core.errors import CancelledError, WorkbenchError
+from workbench.core.errors import CancelledError, FlowError, SqlError, WorkbenchError
 from workbench.core.jobs import part_of_job
+from workbench.core.table import GivenTables
 from workbench.core.types import STRING
 from workbench.core.words import counted, listing
 from workbench.flows.clusters import clusters
 from workbench.flows.data import Data
 from workbench.flows.step import Step
 from workbench.flows.work import Setting, Work
+from workbench.rules.check import run_rules
+from workbench.rules.files import RuleSet
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
+from workbench.sources.row_sets import numbers
 from workbench.sources.table import Table
+from workbench.sparksql.parse import columns_in
+from workbench.sparksql.rewrite import sees_other_rows
 
+ROWS_TRIED_FIRST = 20_000
 Candidate = tuple[str, dict[str, Any]]
 
 
@@ -39,15 +47,16 @@ def repairs(result: Result, rule_id: str, setting: Setting, check: Callable[[Tab
     rule = outcomes[0].rule
     columns = list(dict.fromkeys(name for outcome in outcomes if outcome.failing for name in outcome.marked))
     candidates = list(_candidates(rule, table, columns)) if columns else []
+    first = _FirstTry(result, rule.id, columns, setting)
     for number, (title, spec) in enumerate(candidates):
-        work = Work(title, setting, Data(table), {})
         try:
             with part_of_job(title, number, len(candidates)):
-                made = Step.drafted(spec)[0].run(work)
-                assert isinstance(made, Data)
-                if not (work.changes.count if work.changes else made.table.rows < table.rows):
+                if not first.is_promising(spec):
                     continue
-                after = check(replace(made.table.kept(), name=table.name))
+                made, work = _tried(spec, table, setting)
+                if not (work.changes.count if work.changes else made.rows < table.rows):
+                    continue
+                after = check(made.kept())
         except CancelledError:
             raise
         except WorkbenchError:  # it does not suit these columns
@@ -58,6 +67,45 @@ def repairs(result: Result, rule_id: str, setting: Setting, check: Callable[[Tab
             if moves[rule.id][0] > moves[rule.id][1]:
                 found.append(Repair(title, spec, clears, creates, " ".join(work.notes)))
     return sorted(found, key=lambda repair: repair.creates - repair.clears)
+
+
+def _tried(spec: dict[str, Any], table: Table, setting: Setting) -> tuple[Table, Work]:
+    made = Step.drafted(spec)[0].run(work := Work(spec["kind"], setting, Data(table), {}))
+    assert isinstance(made, Data)
+    return replace(made.table, name=table.name), work
+
+
+class _FirstTry:
+    """Most steps are no help, which some of the failing rows show far sooner than the whole table."""
+
+    def __init__(self, result: Result, rule_id: str, columns: list[str], setting: Setting) -> None:
+        self._result, self._columns, self._setting, self._id = result, columns, setting, rule_id
+        self._rules = [outcome.rule for outcome in result.outcomes_of(rule_id) if outcome.failing]
+        texts = (text for rule in self._rules for text in (rule.condition(result.table), rule.where))
+        self._texts = list(filter(str.strip, texts))
+
+    @cached_property
+    def _failing(self) -> Table:
+        table, rows = self._result.table, numbers(self._result.failing_by_rule[self._id])
+        read = [*self._columns, *(name for text in self._texts for name in columns_in(text))]
+        narrow = table.with_columns(column.name for column in map(table.find, read) if column)
+        return narrow.pick(rows[:: len(rows) // ROWS_TRIED_FIRST + 1])
+
+    def is_promising(self, spec: dict[str, Any]) -> bool:
+        if spec["kind"] == "deduplicate":
+            return True
+        if spec["kind"] == "fill":  # what it fills with is in other rows
+            return any(cells.null_count for cells in self._failing.with_columns(self._columns).as_typed().columns)
+        try:
+            made, work = _tried(spec, self._failing, self._setting)
+        except (FlowError, SqlError):  # other rows may settle how these are read
+            return True
+        if not (work.changes and work.changes.count):
+            return False
+        if any(sees_other_rows(text, made.name) for text in self._texts):
+            return True
+        given = RuleSet(self._rules, declared=self._result.declared)
+        return run_rules(made, given, GivenTables(self._result.others), self._result.clock).failed_rows < made.rows
 
 
 def _moved(before: Result, after: Result, rule_id: str) -> tuple[int, int]:

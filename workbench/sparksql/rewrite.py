@@ -52,6 +52,13 @@ def _own_calls(tree: exp.Expr) -> list[exp.Expr]:
     ]
 
 
+def sees_other_rows(text: str, table: str) -> bool:
+    """Whether a row's verdict may depend on other rows of its table."""
+    tree = parse(text)
+    read = {".".join(part.name for part in found.parts).lower() for found in tree.find_all(exp.Table)}
+    return bool(_own_calls(tree) or read & {"this", table.lower()})
+
+
 def _windows_within(condition: str, kept: str) -> str:
     """Windows see only the rows that `where` keeps, so it becomes a part of each one's partition."""
     words, inserts = tokens(condition), []
