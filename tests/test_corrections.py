@@ -12,7 +12,7 @@ from hypothesis import given
 from test_round_trips import tables
 
 import workbench as wb
-from workbench.sources.anchors import anchors_of
+from workbench.sources.anchors import anchors_of, locate
 
 HEADER = "id;zip;qty;price;day;paid\n"
 ROWS = [
@@ -354,3 +354,12 @@ def test_a_few_rows_of_a_large_table_get_the_anchors_that_they_have_among_all(ke
     table = wb.read(pa.table({"id": pa.array(n // 3, mask=n % 1_000 == 7), "shop": n // 2 % 5}))
     rows = np.array([0, 1, 2, 7, 1_007, 5_000, 139_999])
     assert anchors_of(table, rows, key).tolist() == anchors_of(table, n, key)[rows].tolist()
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_a_few_rows_are_found_again_in_a_large_table(changed):
+    n, rows, key = np.arange(140_000), np.array([9, 3, 3, 139_999]), ("id",)
+    anchors = anchors_of(wb.read(pa.table({"id": n, "shop": n % 5})), rows, key)
+    backwards = wb.read(pa.table({"id": n[::-1], "shop": (n % 5 + (n == 9) * changed)[::-1]}))
+    found, same = locate(backwards, anchors, key, ("id", "shop"))
+    assert (found.tolist(), same.tolist()) == ((139_999 - rows).tolist(), [not changed, True, True, True])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pyarrow as pa
 from pyroaring import FrozenBitMap
 
@@ -126,26 +127,21 @@ class Data:
         )
         if self.table.storage.engine:
             return self._tagged_in_cluster(scan, which, mark)
-        worded = listed(literal(n) for n in (-1, *(n for n, tag in enumerate(self.tags) if tag.outcome.rule.message)))
-        query = clause(
-            "SELECT tag, list(CAST(r AS UINTEGER) ORDER BY r), list(reason ORDER BY r) FILTER (WHERE tag IN ({})) FROM "
-            "(SELECT CASE {} END AS tag, r, min(reason) AS reason FROM ({}) GROUP BY ALL) "
-            "WHERE tag NOT NULL GROUP BY 1",
-            worded,
-            which,
-            each,
+        # Most rows share their reason with many others, so each reason is matched to its tag only once.
+        query = (
+            "SELECT CASE {} END AS tag, reason, members FROM "
+            "(SELECT reason, list(CAST(r AS UINTEGER)) AS members FROM ({}) GROUP BY 1) ORDER BY 1 NULLS LAST, 2"
         )
-
-        def messages(rows: FrozenBitMap, reasons: pa.ListScalar, skip: int) -> Callable[[int], str] | None:
-            return (lambda row: str(reasons.values[rows.rank(row) - 1].as_py()[skip:])) if reasons.is_valid else None
-
-        return {
-            (n := number.as_py()): (
-                rows := bitmap(numbers_of(members.values)),
-                messages(rows, said, len(mark + self.tags[n].prefix)),
-            )
-            for number, members, said in zip(*duck.fetch(query).columns, strict=True)
-        }
+        reasons, found = duck.fetch(clause(query, which, each)), {}
+        reasons = reasons.slice(0, len(reasons) - reasons[0].null_count)  # a WHERE would be moved before the grouping
+        for n, start, size in zip(
+            *np.unique(numbers_of(reasons[0]), return_index=True, return_counts=True), strict=True
+        ):
+            own, tag = reasons.slice(start, size), self.tags[n]
+            members = own[2].combine_chunks()
+            said = _messages(own[1], members, len(mark + tag.prefix)) if tag.outcome.rule.message else None
+            found[int(n)] = bitmap(numbers_of(members.flatten())), said
+        return found
 
     def _tagged_in_cluster(self, scan: Scan, which: Sql, mark: str) -> dict[int, Tagged]:
         reasons = scan.cell(self.table.column(REASONS)).sql
@@ -164,6 +160,13 @@ class Data:
 
         each = list(map(found, range(len(self.tags))))
         return {n: each[n] for n, size in enumerate(sizes([rows for rows, _ in each])) if size}
+
+
+def _messages(reasons: pa.ChunkedArray, members: pa.ListArray, skip: int) -> Callable[[int], str]:
+    """A row's message is the first reason that lists it among its members."""
+    rows, first = np.unique(numbers_of(members.flatten()), return_index=True)
+    places = numbers_of(members.value_parent_indices())[first]
+    return lambda row: str(reasons[int(places[np.searchsorted(rows, rows.dtype.type(row))])].as_py()[skip:])
 
 
 def _as_tagged(checked: Outcome, rows: int, tagged: Tagged, waived: Tagged) -> Outcome:

@@ -20,8 +20,7 @@ from workbench.sparksql.tree import Sql, any_of, clause, expr, listed, matches, 
 
 # Rows that are the same in every cell are told apart by their order, for as long as there are as many of them.
 ANCHOR = np.dtype([("key", "<u8"), ("cells", "<u8"), ("twin", "<u4"), ("twins", "<u4")])
-
-
+MANY_CELLS = 200_000
 _NEEDLESS = r"(\.\d*[1-9])0+$|\.0+$| 00:00:00$"
 
 
@@ -127,11 +126,16 @@ def _sharing_a_cell(table: Table, rows: Numbers, name: str) -> Numbers:
     return numbers_of(duck.fetch(clause(query, texts, is_among(Sql("r"), rows)))[0])
 
 
+def _are_few(rows: Numbers, table: Table) -> bool:
+    """Whether it pays to pick them out, rather than to hash every cell."""
+    return len(rows) * 10 < table.rows and table.rows * len(table.columns) > MANY_CELLS
+
+
 def anchors_of(table: Table, rows: Numbers, key: tuple[str, ...]) -> Numbers:
     found = np.zeros(len(rows), ANCHOR)
     if not len(rows):
         return found
-    if len(rows) * 10 < table.rows > duck.BATCH_ROWS:
+    if _are_few(rows, table):
         near = _sharing_a_cell(table, rows, key[0] if key and table.find(key[0]) else own_columns(table)[0])
         table, rows = table.subset(near), np.searchsorted(near, rows)
     hashes, order, ordered = _hashes(table, own_columns(table), False)
@@ -147,6 +151,18 @@ def anchors_of(table: Table, rows: Numbers, key: tuple[str, ...]) -> Numbers:
 
 def locate(table: Table, anchors: Numbers, key: tuple[str, ...], columns: tuple[str, ...]) -> tuple[Numbers, Numbers]:
     """Each one's row, or -1; and whether all of its cells are as they were. `columns` are those that it had then."""
+    if key and all(map(table.find, key)) and anchors["key"].all() and _are_few(anchors, table):
+        _, order, ordered = _hashes(table, key, True)
+        first, alike = _runs(ordered, anchors["key"])
+        if (alike == 1).all():
+            near = np.unique(order[first])
+            rows, same = _located(table.subset(near), anchors, (), columns)
+            if same.all():
+                return near[rows], same
+    return _located(table, anchors, key, columns)
+
+
+def _located(table: Table, anchors: Numbers, key: tuple[str, ...], columns: tuple[str, ...]) -> tuple[Numbers, Numbers]:
     rows, same = np.full(len(anchors), -1), np.zeros(len(anchors), bool)
     if table.rows and all(map(table.find, columns)):
         _, order, ordered = _hashes(table, columns, False)
