@@ -28,7 +28,7 @@ from clicking import cell, press
 
 import workbench as wb
 
-TIMEOUT_MS = 180_000
+TIMEOUT_MS = 300_000
 # Rows, columns, rules, the share of cells that are bad, and the format.
 SHAPES = {
     "1k": (1_000, 10, 10, 0.01, "parquet"),

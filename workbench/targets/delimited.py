@@ -81,7 +81,9 @@ def _lines(table: Table, exact: bool) -> Iterator[pa.Table]:
     risks = clause("CAST(len(list_filter({}, lambda cell: {})) AS INT)", cells, risky)
     # Most rows need no guard, which one look at all of their text shows.
     typed = {n: names[n] for n, column in enumerate(table.columns) if not _is_harmless(column)}
-    looks_risky = holds("regexp_matches(concat_ws(chr(31), {}), {})", listed(typed.values()), _DOUBTFUL)
+    looks_risky = holds(
+        "regexp_matches(concat_ws(chr(31), {}), {})", listed(map(_unless_signed, typed.values())), _DOUBTFUL
+    )
     doubtful = looks_risky if typed and not exact else FALSE
     quoted = (_quoted(name) if n in typed else name for n, name in enumerate(names))
     plain = expr(STRING, "concat({})", listed(quoted, ", ',', "))
@@ -91,6 +93,11 @@ def _lines(table: Table, exact: bool) -> Iterator[pa.Table]:
     line = expr(STRING, "concat({}, if(doubtful, {}, {}), {})", start, careful, plain, "\r\n")
     found = clause("{}, CASE WHEN doubtful THEN {} ELSE 0 END, {}", line, risks, _hash(names))
     return duck.stream(clause("SELECT {} FROM (SELECT *, {} AS doubtful FROM ({}))", found, doubtful, rows))
+
+
+def _unless_signed(cell: Sql) -> Sql:
+    """A plain number with a sign is common, and a lambda compiles its patterns anew for each batch that has one."""
+    return clause("CASE WHEN {0} >= '0' OR NOT {1} THEN {0} END", cell, matches(cell, r"[+-]\d+(?:[.,]\d+)?"))
 
 
 def _quoted(cell: Sql) -> Sql:
