@@ -151,15 +151,14 @@ def features(folder, data, rules, flow):
         yield "HTTP: failing rows", lambda: api.get(f"{route}/failingrows")
         yield "HTTP: error samples", lambda: api.get(f"{route}/monitoring/daily/errorsamples")
         yield "HTTP: add a rule", lambda: api.post(f"{route}/rules", {"rules": [{"kind": "row_count", "min": 1}]})
-        yield (
-            "HTTP: statistics",
-            lambda: job("/jobs/collectstatistics/table", {"connection": "files", "fullTableName": table}),
-        )
+        other = {"connection": "files", "fullTableName": "other.tickets"}  # or the app would find its profile ready
+        yield "HTTP: statistics", lambda: job("/jobs/collectstatistics/table", other)
         yield "HTTP: validate", lambda: api.post("/workflows/flow/validate")
         yield "HTTP: workflow", lambda: job("/workflows/flow/run")
         os.utime(data)  # or there would be nothing to read again
         yield "HTTP: import", lambda: job("/jobs/importtables", {"connectionName": "files", "schemaName": "other"})
         yield "HTTP: status", lambda: api.get(f"{route}/status")
+    home.check(table, record=False)  # reads the touched file again, which is no part of a run in the app
     with served(home) as (link, _), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         yield from in_the_app(browser.new_page(viewport={"width": 1366, "height": 768}), f"{link}&table={table}", data)
