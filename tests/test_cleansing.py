@@ -301,10 +301,11 @@ def test_a_violated_rule_offers_measured_repairs_for_the_tables_workflow(home, f
         (["a", "a", "a", "A"], "count(*) OVER (PARTITION BY x) > 1", "Lower case"),
         (["a", "A"], "x IN (SELECT x FROM this WHERE id = 0)", "Lower case"),
         (["a", ""], "x IS NOT NULL", "Filling with the value above"),
+        (["a", "none"], "x IS NOT NULL", "Filling with the most common value"),
         (["about 12.5", "1.234 kg"], "id = 0 OR x < 2", "Taking the number out of its text"),
     ],
 )
 def test_a_repair_that_needs_the_passing_rows_is_offered(home, file, cells, expression, title):
-    home.import_table(file("id,x\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))), "a.t")
+    home.import_table(file("id,x\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))), "a.t", blanks=["none"])
     home.add_rules("a.t", [{"id": "r", "category": "Validity", "column": "x", "expression": expression}])
     assert {repair.title: repair.clears for repair in home.repairs("a.t", "r")}[title] == 1

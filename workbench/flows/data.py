@@ -134,9 +134,8 @@ class Data:
         )
         reasons, found = duck.fetch(clause(query, which, each)), {}
         reasons = reasons.slice(0, len(reasons) - reasons[0].null_count)  # a WHERE would be moved before the grouping
-        for n, start, size in zip(
-            *np.unique(numbers_of(reasons[0]), return_index=True, return_counts=True), strict=True
-        ):
+        stretches = np.unique(numbers_of(reasons[0]), return_index=True, return_counts=True)
+        for n, start, size in zip(*stretches, strict=True):
             own, tag = reasons.slice(start, size), self.tags[n]
             members = own[2].combine_chunks()
             said = _messages(own[1], members, len(mark + tag.prefix)) if tag.outcome.rule.message else None

@@ -16,6 +16,7 @@ from workbench.flows.step import Step
 from workbench.flows.work import Setting, Work
 from workbench.rules.check import run_rules
 from workbench.rules.files import RuleSet
+from workbench.rules.limits import name_of
 from workbench.rules.result import Result
 from workbench.rules.rule import Rule
 from workbench.sources.row_sets import numbers
@@ -95,7 +96,8 @@ class _FirstTry:
         if spec["kind"] == "deduplicate":
             return True
         if spec["kind"] == "fill":  # what it fills with is in other rows
-            return any(cells.null_count for cells in self._failing.with_columns(self._columns).as_typed().columns)
+            has_blank = " OR ".join(f"{name_of(name)} IS NULL" for name in self._columns)
+            return bool(Work("fill", self._setting, Data(self._failing), {}).matching(has_blank))
         try:
             made, work = _tried(spec, self._failing, self._setting)
         except (FlowError, SqlError):  # other rows may settle how these are read
