@@ -212,7 +212,7 @@ def test_a_run_in_progress_cancelled_or_killed(shop, monkeypatch):
         job.run(monitoring.run)
     status = shop.home.status("sales.orders")
     assert (seen, status["last_run"]["status"], status["current_severity"]) == (["In Progress"], "Failed", "valid")
-    script = "import os, workbench as wb\nwb.Workspace.evaluate = lambda *_: os._exit(9)\nwb.Workspace().check('sales.orders')"
+    script = "import os, workbench as wb\nwb.Workspace.current = lambda *_: os._exit(9)\nwb.Workspace().check('sales.orders')"
     assert subprocess.call([sys.executable, "-c", script]) == 9
     status = shop.home.status("sales.orders")
     assert (status["checks"]["mail"]["last_run_status"], status["current_severity"]) == ("Failed", "error")
