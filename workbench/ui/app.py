@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 import panel as pn
+from panel.util.parameters import edit_readonly
 from panel_material_ui.template.base import Page
 
 from workbench.reports.nodes import Node, button, el
@@ -91,6 +92,9 @@ class App(pn.viewable.Viewer):
                 Status(state.tasks).__panel__(),
             ],
         )
+        # Or each click, of any visitor, would walk all of this page's widgets twice for an indicator that it lacks.
+        with edit_readonly(self.page):
+            self.page.param.update(busy=False)
         state.param.watch(self._draw, ["entries", "entry", "loaded", "problem", "page", "role"])
         state.param.watch(lambda event: event.new and self.flows.param.update(shown=False), "entry")
         state.param.watch(lambda e: soon(partial(self._open_workflow, e.new)) if e.new else None, "wanted_workflow")

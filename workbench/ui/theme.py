@@ -13,7 +13,8 @@ def _theme(paper: str, **colours: str) -> dict[str, Any]:
         "palette": {name: {"main": colour} for name, colour in colours.items()}
         | {"background": {"paper": paper, "default": paper}},
         "typography": {
-            "fontFamily": '-apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, Arial, sans-serif',
+            # Not Roboto, whose many parts the browser would load one by one, laying the page out again for each.
+            "fontFamily": '-apple-system, BlinkMacSystemFont, "Segoe UI", Arial, sans-serif',
             "fontSize": 12,
         },
         "shape": {"borderRadius": 6},
