@@ -61,9 +61,25 @@ def can_edit(column: Column) -> bool:
 
 def with_edits(table: Table, edits: Edits) -> Table:
     """New text is read as its column's other text is. What does not fit is kept, as an unreadable cell."""
+    by_column = _by_column(edits)
+    return _read_as_before(_replaced(table, by_column), by_column)
+
+
+def as_if_edited(table: Table, edits: Edits) -> Table:
+    """The same, for looking at rather than storing. Only the edited columns are copied."""
+    edited = _replaced(table.with_columns(by_column := _by_column(edits)), by_column)
+    both = table.beside(edited.storage, edited.columns)
+    return _read_as_before(replace(both, columns=tuple({c.name: c for c in both.columns}.values())), by_column)
+
+
+def _by_column(edits: Edits) -> dict[str, dict[int, str | None]]:
     by_column: dict[str, dict[int, str | None]] = defaultdict(dict)
     for (row, name), text in sorted(edits.items(), key=lambda edit: edit[0]):
         by_column[name][row] = text
+    return by_column
+
+
+def _replaced(table: Table, by_column: Mapping[str, Mapping[int, str | None]]) -> Table:
     width = table.storage.width
     # A column of stored values gets a place for text, in case some of the new cells are no values.
     valued = [c for c in table.columns if c.name in by_column and c.value_at is not None and c.type != STRING]
@@ -86,7 +102,7 @@ def with_edits(table: Table, edits: Edits) -> Table:
     changed = table.changed(storage=spool.keep(edited())[0], columns=tuple(columns.values()))
     counted = with_unreadable(changed, [replace(columns[column.name], unreadable=1) for column in valued])
     columns |= {c.name: c if c.unreadable else replace(c, text_at=None) for c in counted}
-    return _read_as_before(replace(changed, columns=tuple(columns.values())), by_column)
+    return replace(changed, columns=tuple(columns.values()))
 
 
 def _read_as_before(table: Table, edited: Mapping[str, Mapping[int, str | None]]) -> Table:

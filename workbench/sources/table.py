@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from uuid import uuid4
 
 import numpy as np
@@ -113,6 +113,10 @@ class Table(TableData):
             return self.holding(_taken(self.storage.data.drop_columns("r"), rows))
         if self.storage.engine:
             check_few(len(rows))
+        if isinstance(self.storage, Derived) and self.storage.sides:
+            sides = (replace(self, storage=side).pick(rows).storage for side in self.storage.sides)
+            cells = [column for side in sides for column in cast(InMemory, side).data.columns[:-1]]
+            return self.holding(pa.table(cells, [""] * len(cells)))
         if isinstance(file := self.storage, ParquetFile) and len(rows):
             file.check_unchanged()
             size = min(STRETCH_CELLS // file.width, STRETCH_BYTES * self.rows // file.path.stat().st_size) + 1
@@ -139,7 +143,7 @@ class Table(TableData):
         if self.storage.engine:
             return self._only_in_cluster(rows) if len(rows) else self.emptied()
         is_few = len(rows) <= duck.BATCH_ROWS
-        if isinstance(self.storage, InMemory) or not rows or (is_few and self._can_skip_rows):
+        if isinstance(self.storage, InMemory) or not rows or (is_few and _can_skip_rows(self.storage)):
             return self.pick(numbers(rows))
         marks = np.zeros(self.rows, np.uint8)
         marks[numbers(rows)] = 1
@@ -148,11 +152,6 @@ class Table(TableData):
         storage = _derived(clause(picked, source(self.storage), wanted), self.storage.width, self.storage)
         made = self.changed(storage=storage, rows=len(rows))
         return made.kept() if is_few or storage.depth > DEEPEST else made
-
-    @property
-    def _can_skip_rows(self) -> bool:
-        """Tables that lie side by side have to be read from their first row on."""
-        return sum(isinstance(node, Source) for node in source(self.storage).walk()) == 1
 
     def _only_in_cluster(self, rows: Any) -> Table:
         rows = InClusterRows.of(self, rows)
@@ -186,7 +185,7 @@ class Table(TableData):
     def ready(self) -> Table:
         """To be read often. Many rows are cheaper to work out again than to copy, if a reader can skip to a page."""
         is_large = self.rows > MANY_ROWS and not self.storage.engine
-        return self if is_large and self._can_skip_rows else self.kept()
+        return self if is_large and _can_skip_rows(self.storage) else self.kept()
 
     def kept(self) -> Table:
         """With rows that would be worked out at each reading worked out once."""
@@ -265,6 +264,17 @@ def _stretch(file: ParquetFile, start: int, size: int) -> pa.Table:
     )
 
 
+def is_side_by_side(storage: Storage) -> bool:
+    """A query on tables that lie so has to read them from their first row on, and on one core."""
+    return sum(isinstance(node, Source) for node in source(storage).walk()) > 1
+
+
+def _can_skip_rows(storage: Storage) -> bool:
+    if isinstance(storage, Derived) and storage.sides:
+        return all(map(_can_skip_rows, storage.sides))
+    return not is_side_by_side(storage)
+
+
 def _derived(query: Sql, width: int, base: Storage) -> Derived:
     return Derived(query, width, base.depth + 1 if isinstance(base, Derived) else 1)
 
@@ -294,7 +304,7 @@ def typed_text(scan: Scan, column: Column) -> Sql:
     if cell.typed is not None:
         return cell.typed
     if column.type.name == "array" and column.is_flag:
-        return expr(STRING, "array_to_string({}, ',')", cell.sql)
+        return expr(STRING, "CASE WHEN len({0}) = 0 THEN '' ELSE array_to_string({0}, ',') END", cell.sql)
     if column.type.items:
         return plain_cast(expr(STRING, "to_json({})", cell.sql), STRING)
     return cell.text if column.type.is_decimal else plain_cast(cell.sql, STRING)

@@ -11,14 +11,14 @@ import pyarrow as pa
 
 from workbench.core.errors import UnverifiedError
 from workbench.core.jobs import checkpoint
-from workbench.core.storage import InMemory, numbers_of
+from workbench.core.storage import InMemory, Numbers, numbers_of
 from workbench.core.table import Column, Note
 from workbench.core.types import STRING
 from workbench.core.verification import VERIFYING, Checking
 from workbench.core.words import counted
 from workbench.engines import duck, spool
 from workbench.sources.grid import text_column
-from workbench.sources.table import Table, typed_text
+from workbench.sources.table import Table, is_side_by_side, typed_text
 from workbench.sparksql.readings import number_shape
 from workbench.sparksql.scan import Scan
 from workbench.sparksql.tree import FALSE, Sql, clause, expr, holds, listed, matches, source, when
@@ -38,7 +38,7 @@ def write_csv(table: Table, path: Path, checking: Checking = VERIFYING, *, exact
     """Unless `exact`, it is for people: Excel knows it for UTF-8, and runs none of its text as a formula."""
     guarded = rows = total = longest = 0
     with path.open("wb") as file:
-        blocks = spool.ahead(chain(_lines(_header(table), exact), _lines(table.here(), exact)))
+        blocks = chain(_blocks(_header(table), exact), _blocks(table.here(), exact))
         file.write(b"" if exact else codecs.BOM_UTF8)
         for lines in blocks:
             checkpoint("Writing", rows / (table.rows + 1))
@@ -63,7 +63,13 @@ def _header(table: Table) -> Table:
     return table.holding(data).changed(columns=tuple(Column(name, STRING, n) for n, name in enumerate(table.names)))
 
 
-def _lines(table: Table, exact: bool) -> Iterator[pa.Table]:
+def _blocks(table: Table, exact: bool) -> Iterator[pa.Table]:
+    if is_side_by_side(table.storage):
+        return spool.two_at_a_time(lambda piece: duck.fetch(_lines(piece, exact)), table.pieces())
+    return spool.ahead(duck.stream(_lines(table, exact)))
+
+
+def _lines(table: Table, exact: bool) -> Sql:
     """For each row: its line, how many of its cells are guarded, and the hash of its cells."""
     scan, cell = Scan(table), Sql("cell", type=STRING)
     names = [Sql(f"t{n}", type=STRING) for n in range(len(table.columns))]
@@ -92,7 +98,7 @@ def _lines(table: Table, exact: bool) -> Iterator[pa.Table]:
     start = expr(STRING, "if(coalesce({}) IS NULL, {}, '')", filled, '""')
     line = expr(STRING, "concat({}, if(doubtful, {}, {}), {})", start, careful, plain, "\r\n")
     found = clause("{}, CASE WHEN doubtful THEN {} ELSE 0 END, {}", line, risks, _hash(names))
-    return duck.stream(clause("SELECT {} FROM (SELECT *, {} AS doubtful FROM ({}))", found, doubtful, rows))
+    return clause("SELECT {} FROM (SELECT *, {} AS doubtful FROM ({}))", found, doubtful, rows)
 
 
 def _unless_signed(cell: Sql) -> Sql:
@@ -136,11 +142,14 @@ def _read_back(path: Path, width: int, longest: int, exact: bool) -> tuple[int, 
         csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
+
+    def hashes_of(piece: pa.Table) -> Numbers:
+        return numbers_of(duck.fetch(clause("SELECT {} FROM {}", hashed, source(InMemory.of(piece))))[0])
+
     try:
         with pa.OSFile(str(path)) as file, csv.open_csv(file, *options) as reader:
-            for piece in spool.ahead(duck.pieces_of(reader)):
-                found = duck.fetch(clause("SELECT {} FROM {}", hashed, source(InMemory.of(piece))))
-                rows, total = rows + piece.num_rows, total + int(numbers_of(found[0]).sum())
+            for hashes in spool.two_at_a_time(hashes_of, duck.pieces_of(reader)):
+                rows, total = rows + len(hashes), total + int(hashes.sum())
     except pa.ArrowInvalid:
         raise UnverifiedError("What was written cannot be read back.") from None
     return rows, total % 2**64

@@ -16,7 +16,7 @@ from workbench.core.words import counted, listing
 from workbench.reports.returned import Returned
 from workbench.reports.returned_changes import changes_in
 from workbench.rules.result import Result
-from workbench.sources.edits import Change, can_edit, edits_of, row_labels, with_edits
+from workbench.sources.edits import Change, as_if_edited, can_edit, edits_of, row_labels
 from workbench.sources.spelling import Spelling, meaning_of
 from workbench.sources.table import Table
 from workbench.workspace import importing
@@ -86,7 +86,7 @@ class Review:
 
     def _after(self, changes: Sequence[Change]) -> Table:
         if (found := self._last.get(key := tuple(changes))) is None:
-            found = with_edits(self.table, edits_of(changes))
+            found = as_if_edited(self.table, edits_of(changes))
             self._last.clear()
             self._last[key] = found
         return found
