@@ -12,6 +12,7 @@ from hypothesis import given
 from test_round_trips import tables
 
 import workbench as wb
+from workbench.rules import verdicts
 from workbench.sources.anchors import anchors_of, locate
 
 HEADER = "id;zip;qty;price;day;paid\n"
@@ -363,3 +364,19 @@ def test_a_few_rows_are_found_again_in_a_large_table(changed):
     backwards = wb.read(pa.table({"id": n[::-1], "shop": (n % 5 + (n == 9) * changed)[::-1]}))
     found, same = locate(backwards, anchors, key, ("id", "shop"))
     assert (found.tolist(), same.tolist()) == ((139_999 - rows).tolist(), [not changed, True, True, True])
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_correction_has_only_the_rules_that_it_can_change_run_again(home, file, name, monkeypatch):
+    wb.copy(file("a,b,c\n1,1,x\n2,5,y\n3,3,y\n"), name)
+    home.import_table(name, "a.t")
+    conditions = ["c = 'x'", "a = b", "b < 4", "a IN (SELECT b FROM this)", "count(*) OVER (PARTITION BY b) = 1"]
+    home.add_rules("a.t", [{"category": "Validity", "expression": text} for text in conditions])
+    home.check("a.t", record=False)
+    ran, judged = [], verdicts.verdicts
+    monkeypatch.setattr(verdicts, "verdicts", lambda tests, *a, **k: ran.extend(tests) or judged(tests, *a, **k))
+    review = home.review({(2, "b"): "2", (3, "b"): "1"}, "a.t")
+    assert (review.cleared, review.created, len(ran)) == (3, 4, 4)
+    home.correct(review)
+    assert [list(o.failing) for o in home.check("a.t", record=False).outcomes] == [[1, 2], [2], [], [2], [0, 2]]
+    assert len(ran) == 8

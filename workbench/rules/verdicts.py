@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -46,6 +46,8 @@ class _Answer:
     """The other tables that it read."""
     instant: datetime | None
     """Set if it read the clock."""
+    positions: frozenset[int] | None
+    """The stored columns that it read, where that is known."""
 
     def is_current(self, tables: Tables, clock: Clock) -> bool:
         same = all(getattr(tables.find(name), "version", "") == version for name, version in self.versions.items())
@@ -66,13 +68,12 @@ def _known(table: TableData, key: Key, tables: Tables, clock: Clock) -> _Answer 
     return answer if answer and answer.is_current(tables, clock) else None
 
 
-def _remember(table: TableData, key: Key, context: Context, value: T) -> T:
+def _remember(table: TableData, key: Key, context: Context, value: T, test: RowTest | None = None) -> T:
     versions = {name: read.version for name, read in context.tables_read.items()}
     with _lock:
         known = _answers[table]
-        known[*key, context.clock.timezone] = _Answer(
-            value, versions, context.clock.now if context.reads_clock else None
-        )
+        instant = context.clock.now if context.reads_clock else None
+        known[*key, context.clock.timezone] = _Answer(value, versions, instant, test.scan.positions if test else None)
         if len(known) > REMEMBERED_PER_TABLE:
             known.popitem(last=False)
     return value
@@ -84,6 +85,16 @@ def remembered(table: TableData, key: Key, tables: Tables, clock: Clock, work: C
         return cast(T, answer.value)
     context = Context(tables, clock, is_rule=True)
     return _remember(table, key, context, work(context))
+
+
+def carry_over(before: TableData, after: TableData, edited: Collection[str]) -> None:
+    """To a table with the same rows, the verdicts that rest on none of the columns that are edited or read anew."""
+    changed = (c for c in before.columns if c.name in edited or after.find(c.name) != c)
+    stale = {at for column in changed for at in (column.value_at, column.text_at)}
+    with _lock:
+        known = _answers.get(before, OrderedDict()).items()
+        same = {key: answer for key, answer in known if answer.positions and not answer.positions & stale}
+        _answers.setdefault(after, OrderedDict()).update(same)
 
 
 def _test(table: TableData, asked: Asked, context: Context) -> RowTest:
@@ -113,8 +124,8 @@ def judge_together(table: TableData, wanted: Iterable[Asked], tables: Tables, cl
     def one_pass(batch: list[tuple[Asked, Context, RowTest]]) -> None:
         with suppress(SqlError):
             found = verdicts([test for *_, test in batch], clock.timezone, all_rows=batch[0][0].all_rows)
-            for (asked, context, _), verdict in zip(batch, found, strict=True):
-                _remember(table, ("rows", *asked), context, verdict)
+            for (asked, context, test), verdict in zip(batch, found, strict=True):
+                _remember(table, ("rows", *asked), context, verdict, test)
 
     most = REMEMBERED_PER_TABLE if table.storage.engine else MOST_IN_ONE_PASS
     batches = [group[n : n + most] for group in alike.values() for n in range(0, len(group), most)]

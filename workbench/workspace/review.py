@@ -16,6 +16,7 @@ from workbench.core.words import counted, listing
 from workbench.reports.returned import Returned
 from workbench.reports.returned_changes import changes_in
 from workbench.rules.result import Result
+from workbench.rules.verdicts import carry_over
 from workbench.sources.edits import Change, as_if_edited, can_edit, edits_of, row_labels
 from workbench.sources.spelling import Spelling, meaning_of
 from workbench.sources.table import Table
@@ -95,7 +96,9 @@ class Review:
         """By checking the whole table with these changes made, so that a key's other row counts too."""
         if not changes:
             return Effect()
-        before, after = self._check(self.table), self._check(self._after(changes))
+        before = self._check(self.table)
+        carry_over(self.table, edited := self._after(changes), {change.column for change in changes})
+        after = self._check(edited)
         broken = dict.fromkeys(o.rule.id for o in (*before.outcomes, *after.outcomes) if not o.ran)
         sides: list[dict[int, list[str]]] = [defaultdict(list), defaultdict(list)]
         for found, (ours, theirs) in zip(sides, ((before, after), (after, before)), strict=True):
@@ -167,7 +170,9 @@ def accept(rulebook: Rulebook, review: Review, conflicts: str, only: Iterable[Ch
     as_read, key = catalog.table(entry.as_read), rulebook.read(entry.name).declared.key
     number = len(batches(catalog, entry.name)) + 1
     batch = new_batch(number, as_read, key, review.as_stored(chosen), review.source, rulebook.user)
-    return importing.store(catalog, entry.name, as_read, over=entry, batch=batch)
+    stored = importing.store(catalog, entry.name, as_read, over=entry, batch=batch)
+    carry_over(review.table, stored, {change.column for change in chosen})
+    return stored
 
 
 def _table_for(catalog: Catalog, given: str, exported: str) -> str:
