@@ -34,6 +34,22 @@ WATCH = """(body) => {
         }).observe(body, {childList: true})
     })
 }"""
+# The same for the counts of a rule, which are drawn anew.
+WATCH_COUNTS = """(card) => {
+    const [root, id, before] = [card.getRootNode(), card.dataset.rule, card.querySelector(".foot .grow").textContent]
+    let started
+    addEventListener("click", () => (started ??= performance.now()), true)
+    window.painted = new Promise((resolve, reject) => {
+        setTimeout(() => reject(new Error("the counts stayed the same")), 60000)
+        const look = () => {
+            const counts = root.querySelector(`[data-rule="${id}"] .foot .grow`)
+            const isNew = counts?.textContent.includes("passed") && counts.textContent !== before
+            if (isNew && counts.checkVisibility()) setTimeout(() => resolve(performance.now() - started))
+            else requestAnimationFrame(look)
+        }
+        look()
+    })
+}"""
 
 
 @contextmanager
@@ -51,6 +67,14 @@ def paint_times(page, actions):
         times.append(page.evaluate("window.painted"))
         page.wait_for_timeout(300)
     return times
+
+
+def time_to_counts(page, rule_id):
+    """From the click that saves the rule which is being edited."""
+    page.wait_for_timeout(1000)  # as for reading the preview
+    page.locator(f'[data-rule="{rule_id}"]').evaluate(WATCH_COUNTS)
+    press(page, "Save rule")
+    return page.evaluate("window.painted")
 
 
 def paints(page, name, actions):
@@ -92,16 +116,9 @@ def journey(page, data, folder):
 
     edits = []
     for limit in (10, 20, 30):
-        before = (counts := page.locator('[data-rule="R1"] .foot .grow')).inner_text()
         press(page, "Edit R1")
         write_sql(page, "Expression", f"total > {limit}")
-        page.wait_for_timeout(1000)  # as for reading the preview
-        (save := page.get_by_role("button", name="Save rule")).hover()
-        start = time.perf_counter()
-        save.click()
-        while (now := counts.inner_text()) == before or "passed" not in now:
-            time.sleep(0.03)
-        edits.append(1000 * (time.perf_counter() - start))
+        edits.append(time_to_counts(page, "R1"))
     print(f"{'an edited rule, to its counts':<44}{median(edits):8.0f} ms (worst of 3: {max(edits):.0f})")
 
     with step("the first card of the profile"):

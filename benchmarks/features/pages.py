@@ -5,12 +5,12 @@ import shutil
 from functools import partial
 from statistics import median
 
-from app import paint_times
+from app import paint_times, time_to_counts
 from clicking import cell, choose, drop, press
 from features.bench import TABLE, Seconds, slowest, timed
 from playwright.sync_api import expect, sync_playwright
 
-TIMEOUT_MS = 12_000
+TIMEOUT_MS = 150_000
 
 
 def features(bench):
@@ -87,9 +87,7 @@ def changing(page, bench):
     def edited():
         press(page, "Edit r1")
         page.get_by_role("textbox", name=re.compile("^Lowest")).fill("-5")
-        page.wait_for_timeout(1000)  # as for reading the preview
-        (save := page.get_by_text("Save rule")).hover()
-        return timed(lambda: (save.click(), page.locator('[data-rule="r1"] .chip.valid').wait_for()))
+        return Seconds(time_to_counts(page, "r1") / 1000)
 
     def waived():
         paint_times(page, [partial(rule_id.fill, "r4")])
