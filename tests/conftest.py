@@ -1,24 +1,28 @@
+import gc
 import json
-import os
-import re
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import pytest
-from helpers import EXAMPLES
+from helpers import EVERY_CASE, EXAMPLES
 from hypothesis import HealthCheck, settings
 from office import Office
 from servers import Servers
+from serving import Serving
 
 import workbench as wb
 from workbench.cli import run
 from workbench.workspace.samples import load_samples
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100 if EVERY_CASE else 20,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+gc.set_threshold(20_000)  # as the command does, since so much is imported
 
 
 @pytest.fixture(autouse=True)
@@ -93,31 +97,6 @@ def office(tmp_path_factory):
 @pytest.fixture
 def serve(tmp_path):
     """Starts a server on the workspace `home`, and gives its link. Starting another stops the one before."""
-    log, running = tmp_path / "server.log", []
-
-    def stop():
-        for process in running:
-            process.terminate()
-            try:
-                process.communicate(timeout=60)
-            finally:
-                process.kill()
-        running.clear()
-
-    def start(*command):
-        stop()
-        command = command or ("workbench", "serve", "--no-browser", "--port", "0")
-        with log.open("a") as errors:
-            options = {"stdout": subprocess.PIPE, "stderr": errors, "text": True}
-            running.append(
-                subprocess.Popen(
-                    [sys.executable, "-m", *command], env=os.environ | {"WORKBENCH_HOME": "home"}, **options
-                )
-            )
-        if command[0] == "workbench":
-            return next(found[0] for line in running[0].stdout if (found := re.search(r"https?://\S+", line)))
-        return None
-
-    yield start
-    stop()
-    assert "Traceback" not in log.read_text()
+    with Serving(tmp_path) as serving:
+        yield serving.start
+    assert "Traceback" not in serving.log.read_text()

@@ -11,6 +11,7 @@ import workbench as wb
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
 EXAMPLES = DATA / "examples"
+EVERY_CASE = bool(os.environ.get("EVERY_CASE"))
 
 
 def missing(what):
@@ -53,3 +54,8 @@ def values(table):
 def csv_rows(path):
     with Path(path).open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def some_of(cases, step):
+    """For cases that are slow, and mostly repeat what others show. With EVERY_CASE set, all of them."""
+    return list(cases)[:: 1 if EVERY_CASE else step]

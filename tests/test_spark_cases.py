@@ -1,7 +1,6 @@
 """The cases of the rule kinds, the steps and Spark SQL itself give on a real Spark what they give on this machine."""
 
 import json
-import os
 from inspect import signature
 from pathlib import Path
 
@@ -9,14 +8,12 @@ import pytest
 import test_cleansing
 import test_kinds
 import test_steps
-from helpers import ROOT, rule, typed
+from helpers import EVERY_CASE, ROOT, rule, some_of, typed
 from test_kinds import ROW_CASES, TABLE_CASES, given  # noqa: F401
 from test_spark_sql import SPARK, differences, same
 
 import workbench as wb
 
-# All of them take Spark several minutes. Usually one case of each rule kind runs, and a third of the steps' cases.
-EVERY_CASE = bool(os.environ.get("EVERY_SPARK_CASE"))
 KIND_CASES = ROW_CASES + TABLE_CASES
 
 
@@ -34,7 +31,7 @@ def facts(result):
 
 @pytest.mark.parametrize(
     "case",
-    KIND_CASES if EVERY_CASE else list({case[0]: case for case in KIND_CASES}.values()),
+    KIND_CASES if EVERY_CASE else some_of({case[0]: case for case in KIND_CASES}.values(), 2),
     ids=lambda case: case[0],
 )
 def test_rule_kinds(given, spark, case):  # noqa: F811
@@ -88,7 +85,7 @@ def cases_of(*modules):
             yield pytest.param(test, named, id=f"{test.__name__[5:]}-{number}")
 
 
-@pytest.mark.parametrize(("test", "case"), list(cases_of(test_steps, test_cleansing))[:: 1 if EVERY_CASE else 3])
+@pytest.mark.parametrize(("test", "case"), some_of(cases_of(test_steps, test_cleansing), 7))
 def test_steps_of_every_kind(spark, monkeypatch, request, test, case):
     preview, seen = wb.preview, set()
 
@@ -136,7 +133,7 @@ def test_expressions_give_sparks_own_answers(spark):
 def test_queries_give_sparks_own_answers(spark):
     rows, wrong, refused = wb.read(SPARK / "rows.parquet", engine=spark), {}, {}
     for case in (
-        cases := list(map(json.loads, (SPARK / "queries.jsonl").read_text(encoding="utf-8").splitlines()[::3]))
+        cases := list(map(json.loads, some_of((SPARK / "queries.jsonl").read_text(encoding="utf-8").splitlines(), 9)))
     ):
         try:
             wrong |= {case["query"]: found[:2]} if (found := differences(case, rows)) else {}

@@ -13,6 +13,7 @@ from bokeh.util.token import generate_jwt_token, generate_session_id
 from clicking import press
 from helpers import ROOT
 from playwright.sync_api import expect
+from serving import SERVE
 from tornado.httpclient import HTTPClientError
 from tornado.websocket import websocket_connect
 
@@ -28,7 +29,7 @@ def status(url):
 
 
 def test_workbench_serve_lets_in_only_the_token(serve):
-    link = serve()
+    link = serve(*SERVE)
     address = link.partition("/?")[0]
     assert address.startswith("http://127.0.0.1:")
     assert status(link) == 200
