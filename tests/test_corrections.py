@@ -13,6 +13,7 @@ from test_round_trips import tables
 
 import workbench as wb
 from workbench.rules import verdicts
+from workbench.sources import anchors
 from workbench.sources.anchors import anchors_of, locate
 
 HEADER = "id;zip;qty;price;day;paid\n"
@@ -380,3 +381,16 @@ def test_a_correction_has_only_the_rules_that_it_can_change_run_again(home, file
     home.correct(review)
     assert [list(o.failing) for o in home.check("a.t", record=False).outcomes] == [[1, 2], [2], [], [2], [0, 2]]
     assert len(ran) == 8
+
+
+def test_keyed_rows_are_found_alike_without_hashing_every_cell(table, monkeypatch):
+    def read(numbers, changed):
+        return table("id,x\n" + "".join(f"{n},{'new' if n in changed else 'old'}\n" for n in numbers))
+
+    before, after = read(range(50), ()), read(range(49, -1, -1), (7,))
+    asked = after, anchors.anchors_of(before, np.array([3, 7, 20]), ("id",)), ("id",), anchors.own_columns(before)
+    monkeypatch.setattr(anchors, "MANY_CELLS", 0)
+    hashed, hashes_of = [], anchors.hashes_of
+    monkeypatch.setattr(anchors, "hashes_of", lambda t, n, **k: hashed.append((t.rows, n)) or hashes_of(t, n, **k))
+    assert [found.tolist() for found in anchors.locate(*asked)] == [[46, 42, 29], [True, False, True]]
+    assert hashed == [(50, ("id",)), (3, ("id", "x"))]

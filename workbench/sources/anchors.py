@@ -157,8 +157,9 @@ def locate(table: Table, anchors: Numbers, key: tuple[str, ...], columns: tuple[
         if (alike == 1).all():
             near = np.unique(order[first])
             rows, same = _located(table.subset(near), anchors, (), columns)
-            if same.all():
-                return near[rows], same
+            # A row with the same cells has the same key, unless that has been read another way since.
+            if same.all() or all(c.plain or not (c.reading and _goes_by_value(c)) for c in map(table.column, key)):
+                return np.where(same, near[rows], order[first]), same
     return _located(table, anchors, key, columns)
 
 

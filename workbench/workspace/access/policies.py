@@ -23,7 +23,6 @@ from workbench.rules.limits import name_of
 from workbench.rules.verdicts import Asked, judge
 from workbench.sources.grid import EXTRA
 from workbench.sources.query import run_query
-from workbench.sources.row_sets import numbers
 from workbench.sources.table import Origin, Table
 from workbench.workspace.store import EDITOR, VIEWER
 
@@ -89,7 +88,7 @@ class Policy:
         wanted = self.visible(table) if self.rows else FrozenBitMap(range(table.rows))
         if table.find(EXTRA):
             slipped |= Policy(f"{EXTRA} IS NOT NULL").visible(table)
-        seen = table.subset(numbers(wanted - slipped)) if self.rows or slipped else table
+        seen = table.only(wanted - slipped) if self.rows or slipped else table
         seen = run_query(f"SELECT {', '.join(map(cell, table.names))} FROM t", GivenTables({"t": seen}), Clock())
         about = [*["Your role sees only some of its rows."] * (self.rows not in ("", "TRUE"))]
         about += [
