@@ -35,7 +35,7 @@ def main(arguments):
         sys.exit("workbench needs Python 3.11 or later.")
     if arguments[:1] == ["test"]:
         install("[test]")
-        return subprocess.call([PYTHON, "-m", "pytest", "-n", "3", "--dist", "loadfile", *arguments[1:]], cwd=ROOT)
+        return subprocess.call([PYTHON, "-m", "pytest", "-n", "2", "--dist", "loadfile", *arguments[1:]], cwd=ROOT)
     install("")
     command = [str(PYTHON), "-m", "workbench", "serve", *arguments]
     if os.name != "nt":

@@ -1,4 +1,3 @@
-import gc
 import json
 from types import SimpleNamespace
 
@@ -22,7 +21,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-gc.set_threshold(20_000)  # as the command does, since so much is imported
 
 
 @pytest.fixture(autouse=True)

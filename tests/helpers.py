@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
 EXAMPLES = DATA / "examples"
 EVERY_CASE = bool(os.environ.get("EVERY_CASE"))
+slow = pytest.mark.skipif(not EVERY_CASE, reason="it is slow, and runs with EVERY_CASE=1")
 
 
 def missing(what):

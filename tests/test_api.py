@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 from calling import ORDERS, Api
 from flowing import flow
-from helpers import EVERY_CASE, rule
+from helpers import rule, slow
 
 from workbench.core.errors import BusyError
 from workbench.workspace import jobs
@@ -221,6 +221,7 @@ def test_every_route_without_a_key_and_as_a_viewer(api, home, cli):
     assert viewer.send("GET", "/tables").status_code == 401
 
 
+@slow
 def test_schemathesis_finds_no_server_error(api, home):
     save_workflow(home, "{name: orders, kind: source, table: sales.orders}")
     api.check(samples=True)
@@ -229,8 +230,7 @@ def test_schemathesis_finds_no_server_error(api, home):
     Path("schemathesis.toml").write_text(settings)  # so that it gets past the look-up, to the routes themselves
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{api.address}/openapi.json", "--checks", checks]
-    phases = "examples,coverage,fuzzing" if EVERY_CASE else "examples,fuzzing"
-    command += ["-H", f"Authorization: {api.session.headers['Authorization']}", "--phases", phases]
+    command += ["-H", f"Authorization: {api.session.headers['Authorization']}", "--phases", "examples,coverage,fuzzing"]
     done = subprocess.run([*command, "-n", "15", "--seed", "1", "--no-color"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-8_000:] + done.stderr
 

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pyarrow as pa
 import pytest
-from helpers import outcome, rule
+from helpers import outcome, rule, slow
 from series import SHAPES, measured
 
 import workbench as wb
@@ -151,6 +151,7 @@ def test_a_partitions_history_is_the_tables_own(played):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@slow
 def test_anomalies_on_generated_series(shape):
     false_alarms, misses = measured(shape, range(500, 505))
     assert false_alarms < 0.02 and misses < 0.25

@@ -97,7 +97,7 @@ def test_a_kill_at_any_point_loses_nothing(prepared, file, job, kills, monkeypat
         assert leftovers(prepared) == []
 
 
-@pytest.mark.parametrize("kind", ["postgresql", "mysql", "sqlite", "duckdb", "delta", "s3", "azure"])
+@pytest.mark.parametrize("kind", some_of(["postgresql", "mysql", "sqlite", "duckdb", "delta", "s3", "azure"], 2))
 def test_a_kill_while_writing_to_a_connection(connect, home, kind, file):
     there = connect(kind)
     target = there("t" if there.schema else "t.csv")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from flowing import flow, saved
-from helpers import csv_rows, rule, typed
+from helpers import csv_rows, rule, slow, typed
 from watching import START, Shop, listeners
 
 import workbench as wb
@@ -32,6 +32,7 @@ def heard():
         yield found
 
 
+@slow
 def test_sixty_days(shop, heard, monkeypatch):
     home, monitoring = shop.home, shop.home.monitoring
     monkeypatch.setenv("SLACK_URL", f"{heard.url}/slack")

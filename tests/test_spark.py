@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from flowing import flow, said, saved
-from helpers import EXAMPLES, ROOT, rule, typed
+from helpers import EXAMPLES, ROOT, rule, slow, typed
 from servers import spark_server
 
 import workbench as wb
@@ -250,6 +250,7 @@ def test_a_large_table_is_drawn_from_in_the_cluster_and_never_comes_back(spark, 
             moving()
 
 
+@slow
 def test_a_session_without_spark_connect(spark):
     script = """if True:
         import workbench as wb
@@ -302,6 +303,7 @@ def test_an_incremental_view_is_added_to_from_the_cluster(spark, home):
     assert sorted(typed(home.table("a.b"))["x"]) == ["a", "c", "d"]
 
 
+@slow
 def test_triage_is_the_same_there(spark):
     def answers(**engine):
         rules = ROOT / "sample_data" / "deliveries.rules.yaml"

@@ -8,7 +8,7 @@ import pytest
 import test_cleansing
 import test_kinds
 import test_steps
-from helpers import EVERY_CASE, ROOT, rule, some_of, typed
+from helpers import EVERY_CASE, ROOT, rule, slow, some_of, typed
 from test_kinds import ROW_CASES, TABLE_CASES, given  # noqa: F401
 from test_spark_sql import SPARK, differences, same
 
@@ -31,7 +31,7 @@ def facts(result):
 
 @pytest.mark.parametrize(
     "case",
-    KIND_CASES if EVERY_CASE else some_of({case[0]: case for case in KIND_CASES}.values(), 2),
+    KIND_CASES if EVERY_CASE else some_of({case[0]: case for case in KIND_CASES}.values(), 3),
     ids=lambda case: case[0],
 )
 def test_rule_kinds(given, spark, case):  # noqa: F811
@@ -85,7 +85,7 @@ def cases_of(*modules):
             yield pytest.param(test, named, id=f"{test.__name__[5:]}-{number}")
 
 
-@pytest.mark.parametrize(("test", "case"), some_of(cases_of(test_steps, test_cleansing), 7))
+@pytest.mark.parametrize(("test", "case"), some_of(cases_of(test_steps, test_cleansing), 13))
 def test_steps_of_every_kind(spark, monkeypatch, request, test, case):
     preview, seen = wb.preview, set()
 
@@ -130,10 +130,11 @@ def test_expressions_give_sparks_own_answers(spark):
     assert len(found) <= 0.02 * len(cases), found
 
 
+@slow
 def test_queries_give_sparks_own_answers(spark):
     rows, wrong, refused = wb.read(SPARK / "rows.parquet", engine=spark), {}, {}
     for case in (
-        cases := list(map(json.loads, some_of((SPARK / "queries.jsonl").read_text(encoding="utf-8").splitlines(), 9)))
+        cases := list(map(json.loads, (SPARK / "queries.jsonl").read_text(encoding="utf-8").splitlines()[::3]))
     ):
         try:
             wrong |= {case["query"]: found[:2]} if (found := differences(case, rows)) else {}

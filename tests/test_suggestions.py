@@ -13,7 +13,8 @@ from helpers import ROOT
 
 import workbench as wb
 
-pytestmark = pytest.mark.filterwarnings("error")
+# Sockets that other tests have left open are collected at any time.
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 SAMPLES = ROOT / "sample_data"
 ROWS = 200
 

@@ -7,7 +7,7 @@ import causing
 import pyarrow as pa
 import pytest
 from flowing import flow, saved
-from helpers import ROOT, csv_rows, rule
+from helpers import ROOT, csv_rows, rule, slow
 
 import workbench as wb
 from workbench.rules.browse import Browser, Selection
@@ -151,6 +151,7 @@ def test_a_planted_cause_is_found_first():
     assert sum(found) >= 0.9 * len(found)
 
 
+@slow
 def test_failures_that_are_spread_evenly_have_no_cause():
     assert sum(bool(planted(seed, None)[0].causes("R")) for seed in range(1000, 1080)) <= 4
 

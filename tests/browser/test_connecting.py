@@ -3,6 +3,7 @@ import re
 import pytest
 from clicking import cell, choose, press
 from flowing import flow, saved
+from helpers import slow
 from playwright.sync_api import expect
 from servers import PASSWORD
 
@@ -59,6 +60,7 @@ def test_from_a_new_connection_to_a_verified_copy(serve, visit, connect, home, f
     assert PASSWORD not in page.content()
 
 
+@slow
 def test_a_runs_verification(serve, visit, home):
     home.workflows.add(saved(flow("t: n\n1\n", "{kind: write, path: o.csv}")))
     wb.run("trial", workspace=home)

@@ -5,7 +5,7 @@ from pathlib import Path
 import openpyxl
 import yaml
 from clicking import cell, choose, drop, expect_rows, press, write_sql
-from helpers import csv_rows, values
+from helpers import csv_rows, slow, values
 from playwright.sync_api import expect
 
 import workbench as wb
@@ -49,6 +49,7 @@ def test_the_preview_asks_and_its_settings_are_saved(serve, visit, file):
     assert wb.Workspace("home").table("files.book").rows == 2
 
 
+@slow
 def test_a_form_gives_back_its_rule(serve, visit):
     home = wb.Workspace("home")
     name = load_samples(home)
@@ -111,6 +112,7 @@ def test_writing_rules_without_sql(home, serve, visit):
     expect(page.locator("[data-count]").first).to_have_text("6passed")
 
 
+@slow
 def test_a_query_rules_rows_are_browsed_exported_and_marked(home, serve, visit):
     query = (
         "SELECT order_id, name FROM this JOIN customers ON customer_id = id WHERE name LIKE 'L%' AND status = 'shipped'"
@@ -132,6 +134,7 @@ def test_a_query_rules_rows_are_browsed_exported_and_marked(home, serve, visit):
     expect(cell(page, 5, -1)).to_have_text("1R5")
 
 
+@slow
 def test_many_rules_are_listed_in_parts(serve, visit, file):
     home = wb.Workspace("home")
     home.import_table(file("n\n1\n"), "a.t")

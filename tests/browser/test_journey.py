@@ -7,7 +7,6 @@ import pyarrow as pa
 from clicking import add_by_path, add_rule, cell, choose, drop, expect_rows, press, write_sql
 from helpers import EXAMPLES, csv_rows, rule
 from playwright.sync_api import expect
-from serving import SERVE
 
 import workbench as wb
 
@@ -15,7 +14,7 @@ MARKUP = "<img src=x>"
 
 
 def test_a_newcomer_sees_violations_in_one_click(serve, visit):
-    page = visit(serve(*SERVE))
+    page = visit(serve())
     press(page, "Load the sample data")
     expect(page.locator("thead th.flags")).to_contain_text("DQ_Violations")
     expect(cell(page, 1, 3)).to_have_class(re.compile("bad"))

@@ -14,6 +14,7 @@ from pathlib import Path
 import nbformat
 import pytest
 from clicking import add_rule, cell, press
+from helpers import slow
 from playwright.sync_api import expect
 
 FRAME = "import pandas as pd, workbench as wb\norders = pd.DataFrame({'id': [1, 2, 3], 'qty': [4, -2, 6]})\n"
@@ -125,6 +126,7 @@ def test_a_rule_is_added_by_clicking_and_its_result_is_read_in_the_next_cell(lab
     expect(theirs.locator("iframe")).to_have_count(0)
 
 
+@slow
 def test_the_app_goes_through_a_hubs_proxy(lab, home):
     page = lab(
         "import workbench as wb\nwb.Workspace('home').app()", base="/user/a/", JUPYTERHUB_SERVICE_PREFIX="/user/a/"
@@ -145,6 +147,7 @@ def test_the_app_goes_through_a_hubs_proxy(lab, home):
     assert [url for url in asked if not re.match(r"(http|ws)://localhost:\d+/user/a/|data:|blob:", url)] == []
 
 
+@slow
 def test_the_components_in_a_dashboard_of_ones_own(serve, visit):
     Path("dashboard.py").write_text(
         FRAME

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 from clicking import cell, choose, expect_rows, press
-from helpers import ROOT
+from helpers import ROOT, slow
 from playwright.sync_api import expect
 
 import workbench as wb
@@ -56,6 +56,7 @@ def test_a_finding_leads_to_its_rows_and_its_rule(shop, serve, visit):
     expect(cell(page, 0, 6)).to_have_text("shipped")
 
 
+@slow
 def test_a_column_in_detail_against_an_earlier_version(shop, serve, visit):
     shop.import_table(wb.sql("SELECT * FROM t LIMIT 100", t=SAMPLES / "orders.csv"), "a.orders")
     page = visit(serve())
@@ -101,6 +102,7 @@ def test_suggestions_are_accepted_one_by_one_or_together(shop, serve, visit):
     assert all(outcome.failed and outcome.rule.kind != "exists" for outcome in result.outcomes)
 
 
+@slow
 def test_a_wide_table_is_shown_a_page_of_cards_at_a_time(serve, visit):
     columns = {f"c{n} <img src=x>": [n, n + 1, None] for n in range(300)}
     wb.Workspace("home").import_table(pa.table(columns), "a.wide")

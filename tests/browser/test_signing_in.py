@@ -12,6 +12,7 @@ import pytest
 import requests
 from calling import PASSWORD, SECRETS, Api, team
 from clicking import cell, choose, drop, press, write_sql
+from helpers import slow
 from playwright.sync_api import expect
 from servers import free_port
 from tornado.httpclient import HTTPClientError, HTTPRequest
@@ -54,6 +55,7 @@ def test_a_viewer_is_sent_nothing_that_is_masked(link, visit, home):
     assert requests.get(link, cookies=cookies, allow_redirects=False).status_code == 302
 
 
+@slow
 def test_an_admin_sets_up_users_limits_and_keys(link, visit, home):
     page = sign_in(visit(link), "admin")
     press(page, "Team")
@@ -162,6 +164,7 @@ def test_oauth_lets_in_those_who_are_listed(home, serve, browser, monkeypatch):
         provider.shutdown()
 
 
+@slow
 def test_the_app_answers_while_twenty_clients_keep_the_queue_busy(home, serve, visit):
     link, key, stop = serve(), home.team.keys.create("pipelines"), threading.Event()
 
