@@ -41,7 +41,7 @@ class Bench:
 
     @cached_property
     def _sent(self):
-        self.result.save(path := self.folder / "sent.xlsx", rows=range(1, 101))
+        wb.check(self.data, self.rules).save(path := self.folder / "sent.xlsx", rows=range(1, 101))
         return openpyxl.load_workbook(path)
 
     def returned(self, row):

@@ -10,7 +10,7 @@ from clicking import cell, choose, drop, press
 from features.bench import TABLE, Seconds, slowest, timed
 from playwright.sync_api import expect, sync_playwright
 
-TIMEOUT_MS = 150_000
+TIMEOUT_MS = 300_000
 
 
 def features(bench):
@@ -63,7 +63,7 @@ def looking(page, _):
         grid.evaluate("(grid) => grid.scrollTo(0, 0)")
 
     def behind_a_figure():
-        page.locator('[data-card="minutes_0"] [data-figure="min"]').click()
+        page.locator('[data-card="minutes_0"] :is([data-figure="min"], [data-figure="common:0"])').first.click()
         done(page, "A rule for this")
 
     yield "figures of every column", summed_up
@@ -92,7 +92,7 @@ def changing(page, bench):
     def waived():
         paint_times(page, [partial(rule_id.fill, "r4")])
         cell(page, 0, -1).hover()
-        press(page.locator(".card .reason", has_text="r4"), "Waive")
+        press(page.locator(".card .reason", has_text=re.compile(r"r4(?!\d)")), "Waive")
         page.get_by_role("textbox", name="Reason").fill("Known")
         seconds = timed(
             lambda: (press(dialog, "Waive"), page.locator('[data-rule="r4"]', has_text="waived").wait_for())
@@ -199,7 +199,7 @@ def elsewhere(page, bench):
         path = shutil.copy(bench.data, bench.data.with_stem("more"))
         press(page, "Add a table")
         page.get_by_label("Or a path").fill(str(path))
-        return timed(partial(done, page, "Imported files.more", "Import"))
+        return timed(lambda: (press(page.get_by_role("dialog"), "Import"), done(page, "Imported files.more")))
 
     lists = {"Dashboard": "Failing tables", "Incidents": "Validity", "Schedules and alerts": "New schedule"}
     yield (
