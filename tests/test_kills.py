@@ -90,6 +90,7 @@ def test_a_kill_at_any_point_loses_nothing(prepared, file, job, kills, monkeypat
             assert [path for path in leftovers(home) if path.parent.name != "tmp"] == [], fatal
             if job == "run" and len(history := home.workflows.runs("trial")) > runs + 1:
                 assert history[0].status == ("Failed" if seen[-1] == OLD else "Completed")
+        assert len(seen) == len(some_of(range(kills - 1), 2)) + 1
         assert seen == sorted(seen) and (seen[0], seen[-1]) == (OLD, NEW)
         for folder in Path("tmp").iterdir():
             os.utime(folder, (0, 0))

@@ -49,7 +49,7 @@ def test_every_kind_round_trips_has_a_form_and_predicts_its_columns(kind, tmp_pa
             assert real.rows
             assert [(c.name, c.label) for c in predicted.own.columns] == [(c.name, c.label) for c in real.columns]
         assert validation.steps["it"].made
-    assert wb.run(workflow, workspace=home, trust=True).status == "Completed"
+        assert wb.run(workflow, workspace=home, trust=True).status == "Completed"
 
 
 @pytest.mark.parametrize(
