@@ -164,3 +164,18 @@ def test_what_was_only_assumed_is_not_remembered(file):
     table = home.import_table(file("even,clear,zip\n01/02/2026,03/28/2026,00501\n01/03/2026,03/04/2026,501\n"), "s.t")
     assert [column.undecided for column in table.columns] == [True, True, False]
     assert values(table)["zip"] == ["00501", "501"]
+
+
+@pytest.mark.parametrize("midnight", ["00:00:00.000", "00:00:00"])
+def test_one_time_of_day_among_many_midnights_makes_a_timestamp(table, midnight):
+    cells = [f"{date.fromordinal(650_000 + n)} {midnight}" for n in range(90_000)]  # too many to be read one by one
+    cells[500] = f"2026-01-05 1{midnight[1:]}"
+    found = table("\n".join(["seen", *cells]))
+    assert (found.columns[0].type.label, found.columns[0].unreadable) == ("timestamp", 0)
+
+
+@pytest.mark.parametrize("odd", [[], ["2026-1-5 9:00 +01"], ["2026-02-30T08:00:00Z", "2026-01-05T08:00:00+02:00x"]])
+def test_instants_are_the_same_whatever_else_their_column_holds(table, odd):
+    same = ["2026-01-05T08:00:00Z", "2026-01-05 10:00:00.000+02:00", "2026-01-04T22:30:00-09:30", "2026-01-05 08:00:00"]
+    found = table("\n".join(["seen", *same, *odd]))
+    assert failing(found, "seen = TIMESTAMP '2026-01-05 08:00:00'") == ([5, 6] if len(odd) == 2 else [])

@@ -59,10 +59,16 @@ _DAY = (
 _MOMENT = f"^{SPACE}({_DAY})(?:{readings.TIME_OF_DAY})?{SPACE}$"
 _TEXT = Sql("text", type=STRING)
 _CODE = matches(_TEXT, rf"{SPACE}(0\d[\d.,eE]*|\+\d{{7,}}){SPACE}")
-_PLAIN_MOMENT = holds("{} AND TRY_CAST(text AS TIMESTAMP) IS NOT NULL", matches(_TEXT, readings.PLAIN_TIMESTAMP))
+_PLAIN_MOMENT = holds("{} AND TRY_CAST(text AS TIMESTAMP) IS NOT NULL", matches(_TEXT, readings.PLAIN_INSTANT))
+# Midnight, another time of day, or one with a zone.
+_CLOCK_FORM = expr(
+    BIGINT,
+    "CASE WHEN {} THEN 1 WHEN {} THEN 2 ELSE 3 END",
+    *(matches(_TEXT, f".{{10}}{clock}") for clock in ("[ T0:.]*", "[^Z+-]*")),
+)
 # A number that is the same for cells which no count below can tell apart.
 _FORMS = {
-    "date": when(_PLAIN_MOMENT, Sql("strlen(text) * 2 + CAST(suffix(text, '00:00:00') AS INT)")),
+    "date": when(_PLAIN_MOMENT, expr(BIGINT, "strlen(text) * 4 + {}", _CLOCK_FORM)),
     "number": when(
         matches(_TEXT, r"-?(0|[1-9]\d{0,39})(\.\d{1,40})?"),
         Sql("(strlen(text) * 100 + instr(text, '.')) * 100 + ascii(text) + 20 * CAST(prefix(text, '-0') AS INT)"),
@@ -199,7 +205,7 @@ def dates(cells: Cells) -> dict[int, Counts]:
         timed=holds("regexp_matches({}, '[1-9]')", clock),
         zoned=holds("{} <> ''", zone),
         plain=_PLAIN_MOMENT,
-        plain_day=matches(_TEXT, r"\d{4}-\d\d-\d\d"),
+        plain_day=matches(_TEXT, readings.PLAIN_DATE),
     )
     if all(counts["plain"] == counts["all"] for counts in found.values()):
         return {position: counts | {readings.ISO_FORMAT: counts["all"]} for position, counts in found.items()}

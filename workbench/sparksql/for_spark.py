@@ -36,7 +36,7 @@ _RENAMED = {
     "len": "array_size", "list_concat": "concat", "list_contains": "array_contains", "list_filter": "filter",
     "list_transform": "transform", "map_extract_value": "try_element_at", "prefix": "startswith",
     "regexp_matches": "regexp_like", "row": "struct", "starts_with": "startswith", "string_split": "split",
-    "strlen": "octet_length", "suffix": "endswith", "unnest": "explode",
+    "strlen": "octet_length", "unnest": "explode",
 }  # fmt: skip
 _SAME = frozenset(
     "abs any_value ascii bool_or coalesce concat concat_ws contains count counted cume_dist dense_rank greatest "

@@ -28,7 +28,9 @@ CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR
 PLAIN_NUMBER = r"-?\d+(\.\d+)?"
 ISO_FORMAT = "yyyy-MM-dd"
 ISO_DATE = r"\d{4}-\d\d?-\d\d?"
-PLAIN_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d:\d\d(\.\d+)?)?"
+_PLAIN_CLOCK = r"[ T]([01]\d|2[0-3]):\d\d:\d\d(\.\d+)?"
+PLAIN_DATE = r"\d{4}-\d\d-\d\d"
+PLAIN_INSTANT = rf"{PLAIN_DATE}({_PLAIN_CLOCK}(Z|[+-](0\d|1[0-4]):[0-5]\d)?)?"
 ZONE = r"(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
 _PARTS = ("day", "clock", "half", "zone")
 TIME_OF_DAY = rf"(?:T|,? +)(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?){SPACE}((?i:[ap]\.?m\.?))? ?({ZONE})?"
@@ -78,7 +80,7 @@ def read_value(text: Sql, reading: Reading, kind: Type, *, plain: bool = False) 
         usual = r"-?\d+" if reading.type == "integer" or reading.decimal_mark == "," else PLAIN_NUMBER
         rest = None if plain else _number(text, reading, kind)
     else:
-        usual = r"\d{4}-\d\d-\d\d" if kind == types.DATE else PLAIN_TIMESTAMP
+        usual = {types.DATE: PLAIN_DATE, TIMESTAMP: f"{PLAIN_DATE}({_PLAIN_CLOCK})?"}.get(kind, PLAIN_INSTANT)
         rest = None if plain else _moment(trimmed(text), reading.date_format or ISO_FORMAT, kind)
     return when(matches(text, usual), plain_try_cast(text, kind), rest)
 
