@@ -30,6 +30,20 @@ def click_chart(page, name, x, y):
     chart.click(position={"x": x, "y": y})
 
 
+def test_charts_leave_with_their_tab_and_come_back(shop, serve, visit):
+    shop.add_rules("a.orders", [{"kind": "range", "column": "quantity", "min": 0}])
+    page = visit(serve() + "&table=a.order")
+    expect(page.get_by_text("The workspace has no table a.order.")).to_be_visible()
+    page.get_by_role("navigation", name="Tables").get_by_text("orders").click()
+    tab(page, "Profile")
+    press(page, "quantity")
+    for name, chart in (("Profile", ".spread"), ("Overview", ".rule_ids")) * 2:
+        tab(page, name)
+        expect(page.locator(f"{chart} canvas").first).to_be_visible()
+        tab(page, "Rows")
+        expect(page.locator(chart)).to_have_count(0)
+
+
 def test_a_finding_leads_to_its_rows_and_its_rule(shop, serve, visit):
     page = visit(serve())
     tab(page, "Profile")

@@ -47,6 +47,11 @@ def pane(chart: Any, name: str) -> Any:
     return pn.pane.HoloViews(chart, sizing_mode="stretch_width", margin=0, linked_axes=False, css_classes=[name])
 
 
+def drop_when_hidden(place: pn.layout.ListPanel, view: pn.Column) -> None:
+    """Bokeh measures hidden charts too at each change of the page's layout, which doubles the time of saving a rule."""
+    view.param.watch(lambda event: None if event.new else place.clear(), "visible")
+
+
 def _plain_axes(counts: str, left: int, plot: Any, _: object) -> None:
     figure = plot.state
     getattr(figure, counts).formatter = NumeralTickFormatter(format="0,0")

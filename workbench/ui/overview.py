@@ -38,6 +38,7 @@ class Overview(pn.viewable.Viewer):
         )
         browsing.param.watch(self._draw, "result")
         self.view.param.watch(self._draw, "visible")
+        charts.drop_when_hidden(self._charts, self.view)
 
     def __panel__(self) -> pn.Column:
         return self.view
@@ -46,7 +47,7 @@ class Overview(pn.viewable.Viewer):
         if self.view.visible:
             await charts.ready()
         result = self._browsing.result
-        if not self.view.visible or result is self._drawn:
+        if not self.view.visible or (result is self._drawn and self._charts):
             return
         self._drawn = result
         if not any(outcome.ran for outcome in result.outcomes):

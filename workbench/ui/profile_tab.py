@@ -58,6 +58,8 @@ class ProfileTab(pn.viewable.Viewer):
         self.view = pn.Column(
             bar, self._top, self._cards, self._detail, sizing_mode="stretch_both", styles={"min-height": "0"}
         )
+        charts.drop_when_hidden(self._column, self._detail)
+        self.view.param.watch(self._draw, "visible")
         self._search.param.watch(lambda event: profiling.param.update(search=event.new), "value_input")
         self._against.param.watch(self._choose, "value")
         profiling.param.watch(self._draw, ["profile", "comparison", "search", "page", "column", "problem"])
@@ -100,11 +102,11 @@ class ProfileTab(pn.viewable.Viewer):
             "error", profiling.problem, button(".plain", "Go on", send={"action": "again"})
         )
         in_detail = bool(profile is not None and profiling.column and profile.has(profiling.column))
-        self._cards.visible, self._detail.visible = not in_detail, in_detail
+        self._cards.visible, self._detail.visible = not in_detail, in_detail and self.view.visible
         self._top.draw(problem or None, self._way_back() if in_detail else None)
-        if in_detail:
+        if self._detail.visible:
             self._draw_column(profile)
-        else:
+        elif not in_detail:
             self._cards.draw(
                 el(".profile", self._summary(profile)) if profile is not None else el(".empty", "Profiling…")
             )
@@ -151,7 +153,7 @@ class ProfileTab(pn.viewable.Viewer):
 
     def _draw_column(self, profile: Profile) -> None:
         found, comparison = profile[self._profiling.column], self._profiling.comparison
-        if self._charted == (charted := (profile.table, found.name, comparison)):
+        if self._charted == (charted := (profile.table, found.name, comparison)) and self._column:
             return
         self._charted = charted
         own = [

@@ -75,9 +75,11 @@ class State(param.Parameterized):
 
     async def start(self, name: str = "", *, opening: bool = True) -> None:
         await self.refresh()
-        known = [entry.name for entry in self.entries]
-        if known and opening:
-            await self.open(name if name in known else known[0])
+        known = {entry.name.lower(): entry.name for entry in self.entries}
+        if opening and name and name.lower() not in known:
+            self.problem = f"The workspace has no table {name}."
+        elif opening and known:
+            await self.open(known.get(name.lower(), self.entries[0].name))
         self.loaded = True
 
     def keep_looking(self, *others: Callable[[], Any]) -> None:

@@ -35,16 +35,16 @@ class DashboardPage(SidePage):
         self._charts, self._tables = pn.Row(**UNCUT), self.markup()
         self._shown: Dashboard | None = None
         self.view.extend([self._charts, self._tables])
+        charts.drop_when_hidden(self._charts, self.view)
 
     async def refresh(self) -> None:
         with self.tasks.reporting():
             found, before = await self.tasks.run("", partial(self.home.monitoring.dashboard, DAYS)), self._shown
-            if found == before:
-                return
-            self._shown = found
-            self.body.draw(self._head(found))
-            self._tables.draw(_heat_map(found.tables))
-            if before is None or found.days != before.days:
+            if found != before:
+                self._shown = found
+                self.body.draw(self._head(found))
+                self._tables.draw(_heat_map(found.tables))
+            if before is None or found.days != before.days or (found.days and not self._charts):
                 await charts.ready()
                 self._charts[:] = list(self._trends(found)) if found.days else []
 

@@ -44,6 +44,7 @@ class StatusTab:
         )
         self._state.param.watch(self._draw, "status")
         self.view.param.watch(self._draw, "visible")
+        charts.drop_when_hidden(self._chart, self.view)
 
     async def _choose_part(self, part: str) -> None:
         self._part = part

@@ -62,4 +62,4 @@ function iconButton(name, label, click, attributes = {}) {
   return h("button.icon", {type: "button", title: label, "aria-label": label, click, ...attributes}, icon(name))
 }
 
-const count = (number) => number.toLocaleString("en-US")
+const count = new Intl.NumberFormat("en-US").format
