@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import Context, ContextVar, copy_context
 from itertools import count
@@ -58,22 +59,29 @@ class Job:
             time.sleep(0.1)
 
 
+def two_at_a_time(work: Callable[[T], R], items: Iterable[T], ahead: int = 2) -> Iterator[R]:
+    """What `work` makes of each, in their order. An engine uses every core for only a part of each query."""
+    pool, coming = ThreadPoolExecutor(2), deque[Future[R]]()
+    try:
+        for item in items:
+            coming.append(pool.submit(copy_context().run, work, item))
+            if len(coming) > ahead:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def side_by_side(label: str, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Two at a time, since an engine uses every core for only a part of each query."""
+    """The same with progress, where one slow item must not hold up those after it."""
     done = count()
 
     def one(item: T) -> R:
         checkpoint(label, next(done) / len(items))
         return work(item)
 
-    if len(items) < 2:
-        return list(map(one, items))
-    with ThreadPoolExecutor(2) as pool:
-        coming = [pool.submit(copy_context().run, one, item) for item in items]
-        try:
-            return [each.result() for each in coming]
-        finally:
-            pool.shutdown(cancel_futures=True)
+    return list(map(one, items) if len(items) < 2 else two_at_a_time(one, items, len(items)))
 
 
 def come_what_may(work: Callable[[], T]) -> T:

@@ -1,9 +1,8 @@
 """Keeps a stream of rows: in memory while it is small, and otherwise in a Parquet file that is verified."""
 
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from itertools import chain
 from pathlib import Path
@@ -21,7 +20,6 @@ from workbench.engines import duck
 from workbench.sparksql.tree import Sql, clause, listed, source
 
 T = TypeVar("T")
-R = TypeVar("R")
 MEMORY_BYTES = 400_000_000
 # A page of the grid can lie in a hundred row groups, and each is decoded whole.
 ROW_GROUP = 16_384
@@ -39,18 +37,6 @@ def ahead(items: Iterable[T]) -> Iterator[T]:
         while (item := coming.result()) is not None:
             coming = pool.submit(following)
             yield item
-
-
-def two_at_a_time(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """What `work` makes of each, in their order. DuckDB gives a piece in memory only one core."""
-    with ThreadPoolExecutor(2) as pool:
-        coming: deque[Future[R]] = deque()
-        for item in items:
-            coming.append(pool.submit(copy_context().run, work, item))
-            if len(coming) > 2:
-                yield coming.popleft().result()
-        while coming:
-            yield coming.popleft().result()
 
 
 def keep(pieces: Iterable[pa.Table]) -> tuple[Storage, int]:

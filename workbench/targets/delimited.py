@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from workbench.core.errors import UnverifiedError
-from workbench.core.jobs import checkpoint
+from workbench.core.jobs import checkpoint, two_at_a_time
 from workbench.core.storage import InMemory, Numbers, numbers_of
 from workbench.core.table import Column, Note
 from workbench.core.types import STRING
@@ -65,7 +65,7 @@ def _header(table: Table) -> Table:
 
 def _blocks(table: Table, exact: bool) -> Iterator[pa.Table]:
     if is_side_by_side(table.storage):
-        return spool.two_at_a_time(lambda piece: duck.fetch(_lines(piece, exact)), table.pieces())
+        return two_at_a_time(lambda piece: duck.fetch(_lines(piece, exact)), table.pieces())
     return spool.ahead(duck.stream(_lines(table, exact)))
 
 
@@ -148,7 +148,7 @@ def _read_back(path: Path, width: int, longest: int, exact: bool) -> tuple[int, 
 
     try:
         with pa.OSFile(str(path)) as file, csv.open_csv(file, *options) as reader:
-            for hashes in spool.two_at_a_time(hashes_of, duck.pieces_of(reader)):
+            for hashes in two_at_a_time(hashes_of, duck.pieces_of(reader)):
                 rows, total = rows + len(hashes), total + int(hashes.sum())
     except pa.ArrowInvalid:
         raise UnverifiedError("What was written cannot be read back.") from None
