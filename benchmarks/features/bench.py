@@ -13,6 +13,8 @@ from calling import Api
 import workbench as wb
 
 TABLE, VIEW = "files.tickets", "files.checked"
+SCHEDULE = {"cron": "0 0 29 2 *", "table": TABLE}
+ALERT = {"url": "http://127.0.0.1/unused", "tables": "no.table"}  # so that nothing is sent
 
 
 class Seconds(float):
@@ -50,6 +52,12 @@ class Bench:
         sheet.cell(row + 1, [cell.value for cell in sheet[1]].index("queue_1") + 1, "returned")
         self._sent.save(path := self.folder / f"returned {row}.xlsx")
         return path
+
+    def corrected(self):
+        """The table's name, once it has a correction, and so an earlier version."""
+        if all(made.batch.undone_at for made in self.home.corrections(TABLE)):
+            self.home.correct(self.home.review({(2, "queue_1"): "again"}, TABLE, stored=True))
+        return TABLE
 
     def command(self, *words):
         done = subprocess.run([*self._command, *map(str, words)], cwd=self.folder, capture_output=True, text=True)

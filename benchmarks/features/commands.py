@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from features.bench import TABLE, VIEW, slowest, timed
+from features.bench import ALERT, SCHEDULE, TABLE, VIEW, slowest, timed
 
 
 def features(bench):
@@ -42,9 +42,18 @@ def features(bench):
     yield "waive", command("waivers", "add", TABLE, "r3", "--row", bad_row, "--reason", "Known")
     yield "list the waivers", command("waivers", "list", TABLE)
     yield "a returned workbook", lambda: timed(command("corrections", "accept", bench.returned(12), "--table", TABLE))
+    yield "compare with the last version", lambda: timed(command("profile", bench.corrected(), "--since", "previous"))
+    yield "undo a correction", lambda: timed(command("corrections", "undo", bench.corrected()))
     yield "refresh a view", command("refresh", VIEW)
     lists = (
         f"status {TABLE}", f"history {TABLE}", "incidents list", "incidents set 1 acknowledged", f"rules list {TABLE}",
         f"corrections list {TABLE}", "tables", "workflows", "schedules list", "alerts list", "users list",
     )  # fmt: skip
-    yield "lists and settings, the slowest", lambda: slowest(command(*words.split()) for words in lists)
+    yield "lists, the slowest", lambda: slowest(command(*words.split()) for words in lists)
+    settings = (
+        ("users", "add", "second", "--role", "viewer", "--no-password"), ("keys", "create", "second"),
+        ("limits", "set", TABLE, "editor", "--rows", "ticket > 0"), ("limits", "remove", TABLE, "editor"),
+        ("schedules", "add", "second", *map("=".join, SCHEDULE.items())),
+        ("alerts", "add", "second", "webhook", *map("=".join, ALERT.items())),
+    )  # fmt: skip
+    yield "users, keys, limits, schedules, alerts", lambda: slowest(command(*words) for words in settings)

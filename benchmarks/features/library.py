@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from features.bench import TABLE, VIEW, slowest, timed
+from features.bench import ALERT, SCHEDULE, TABLE, VIEW, slowest, timed
 
 import workbench as wb
 
@@ -47,11 +47,25 @@ def of_a_workspace(bench):
     def as_limited():
         home.team.limit(TABLE, "viewer", rows="ticket % 2 = 0", masks={"contact_2": "hash"})
         seconds = timed(lambda: home.as_role("viewer").check(TABLE, stored=True, record=False))
-        bench.command("limits", "remove", TABLE, "viewer")
+        home.team.lift(TABLE, "viewer")
         return seconds
 
     def save_view():
         return home.save_view(home.check(TABLE, record=False), VIEW)
+
+    def compared():
+        name = bench.corrected()
+        return timed(lambda: home.profile(name).compare(home.profile(name, version="previous")).summary())
+
+    def settings():
+        team = home.team
+        works = (
+            partial(team.users.add, "first", "viewer"), partial(team.keys.create, "first"),
+            partial(team.limit, TABLE, "editor", rows="ticket > 0"), partial(team.lift, TABLE, "editor"),
+            partial(monitoring.schedules.add, "first", **SCHEDULE), partial(monitoring.alerts.add, "first", "webhook", **ALERT),
+            partial(monitoring.schedules.remove, "first"), partial(monitoring.alerts.remove, "first"),
+        )  # fmt: skip
+        return slowest(works)
 
     # What later features need is done anyway, if it was not asked for.
     yield "import", (bring := partial(home.import_table, bench.data, TABLE))
@@ -72,8 +86,12 @@ def of_a_workspace(bench):
     yield "check under a filter and a mask", as_limited
     yield "correct a cell", lambda: correct({(1, "queue_1"): "moved"})
     yield "a returned workbook", lambda: timed(partial(correct, bench.returned(11)))
+    yield "compare with the last version", compared
+    yield "undo a correction", lambda: timed(partial(home.undo_corrections, bench.corrected()))
     yield "save a view", save_view
     home.has(VIEW) or save_view()
+    yield "refresh a view", partial(home.refresh_view, VIEW)
+    yield "users, keys, limits, schedules, alerts", settings
     home.workflows.add(bench.flow)
     home.connections.add("db", "duckdb", path=bench.folder / "db.duckdb")
     yield "copy to a database", (fill := partial(wb.copy, bench.data, "db://main.tickets", workspace=home))

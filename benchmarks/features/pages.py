@@ -1,13 +1,14 @@
 """Each feature in the app, in Chromium."""
 
+import getpass
 import re
 import shutil
 from functools import partial
 from statistics import median
 
 from app import paint_times, time_to_counts
-from clicking import cell, choose, drop, press
-from features.bench import TABLE, Seconds, slowest, timed
+from clicking import cell, choose, drop, press, write_sql
+from features.bench import ALERT, TABLE, VIEW, Seconds, slowest, timed
 from playwright.sync_api import expect, sync_playwright
 
 TIMEOUT_MS = 300_000
@@ -25,7 +26,7 @@ def features(bench):
             wait_for_counts(page, "r1")
 
         yield "open and check", opened
-        for part in (looking, changing, saving, workflows, elsewhere):
+        for part in (looking, changing, saving, workflows, elsewhere, settings):
             yield from part(page, bench)
 
 
@@ -100,13 +101,30 @@ def changing(page, bench):
         paint_times(page, [partial(rule_id.fill, "")])
         return seconds
 
-    def accepted():
-        dialog.locator(".effect", has_text="cleared").wait_for()
+    def stored_anew(press_it):
         before = (about := page.get_by_text(re.compile("columns · read")).first).inner_text().partition(".")[2]
-        press(dialog, "Accept corrections")
+        press_it()
         while about.inner_text().partition(".")[2] == before:  # it says how many cells differ from the source
             page.wait_for_timeout(100)
         wait_for_counts(page, "r2")
+
+    def accepted():
+        dialog.locator(".effect", has_text="cleared").wait_for()
+        stored_anew(partial(press, dialog, "Accept corrections"))
+
+    def undone():
+        press(page, "More")
+        page.get_by_role("menuitem", name="Corrections…").click()
+        return closing(page, partial(stored_anew, dialog.get_by_role("button", name="Undo").first.click))
+
+    def compared():
+        tab(page, "Profile", '[data-tile="keys"]')
+        page.get_by_role("combobox", name="Compare with").click()
+        earlier = page.get_by_role("listbox").get_by_text("its version of").first
+        seconds = timed(lambda: (earlier.click(), done(page, re.compile("^Against "))))
+        choose(page, "Compare with", "Nothing")
+        tab(page, "Rows", "tbody")
+        return seconds
 
     def typed_over():
         cell(page, 2, 2).dblclick()
@@ -126,6 +144,8 @@ def changing(page, bench):
     )
     yield "correct a cell", typed_over
     yield "a returned workbook", returned
+    yield "undo a correction", undone
+    yield "compare with the last version", compared
 
 
 def saving(page, bench):
@@ -143,11 +163,18 @@ def saving(page, bench):
         page.get_by_role("textbox", name="Target").fill(str(bench.data))
         done(page, "As JSON", "Compare")
 
+    def refreshed():
+        bench.home.add_rules(TABLE, [{"kind": "row_count", "min": 1}])
+        page.get_by_role("navigation", name="Tables").get_by_text(VIEW.partition(".")[2], exact=True).click()
+        page.get_by_text("This view is stale").wait_for()
+        return timed(partial(done, page, "is up to date", "Refresh the view"))
+
     yield "a filtered row to Excel", exported
     yield "recorded run", partial(done, page, "checks on 1 table", "Run checks")
     yield "status", partial(tab, page, "Status", "h2:text-is('Runs')")
     yield "verify", partial(closing, page, verified)
     yield "save a view", partial(done, page, "Saved files.", "Save as view", "Save view")
+    yield "refresh a view", refreshed
 
 
 def workflows(page, _):
@@ -209,3 +236,32 @@ def elsewhere(page, bench):
     yield "copy", partial(closing, page, copied)
     yield "import from a database", from_a_database
     yield "import", imported
+
+
+def settings(page, _):
+    dialog = page.get_by_role("dialog")
+
+    def added(place, new, **fields):
+        press(page, place)
+        press(page, new)
+        for label, text in fields.items():
+            dialog.get_by_role("textbox", name=label).first.fill(text)
+        return timed(lambda: (press(dialog, "Save"), dialog.wait_for(state="hidden")))
+
+    def limit():
+        press(page, "New limit")
+        write_sql(page, "Only the rows where", "1 > 0")
+        return timed(partial(done, page, re.compile("^all$|^1 > 0$"), "Save"))
+
+    def key():
+        press(page, getpass.getuser())
+        page.get_by_role("menuitem", name="API keys…").click()
+        page.get_by_label("What the new key is for").fill("third")
+        return timed(partial(done, page, "Copy it now", "Make a key"))
+
+    works = (
+        partial(added, "Schedules and alerts", "New schedule", Name="third", Table=TABLE),
+        partial(added, "Schedules and alerts", "New alert", Name="third", URL=ALERT["url"], tables=ALERT["tables"]),
+        partial(added, "Team", "New user", Name="third"), limit, key,
+    )  # fmt: skip
+    yield "users, keys, limits, schedules, alerts", lambda: slowest(works)
