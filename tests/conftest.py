@@ -1,3 +1,4 @@
+import gc
 import json
 from types import SimpleNamespace
 
@@ -21,6 +22,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.set_threshold(20_000)  # as the command does, or much time goes to walking what is imported
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

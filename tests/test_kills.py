@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from flowing import flow, saved
-from helpers import ROOT, csv_rows, missing, rule, some_of, typed
+from helpers import ROOT, csv_rows, missing, rule, slow, some_of, typed
 
 import workbench as wb
 from workbench.core import claims
@@ -178,6 +178,7 @@ for turn in range(6):
 """
 
 
+@slow
 def test_four_processes_at_once(prepared):
     prepared.connections.add("db", "sqlite", path="db.sqlite")
     steps = "{kind: source, path: old.csv}", "{kind: write, path: out/a.csv}", "{kind: save_mv, view: a.w}"

@@ -284,6 +284,7 @@ def test_a_delta_table_is_read_there_as_its_log_has_it(spark, monkeypatch):
     assert table.to_arrow().sort_by("n.o").to_pylist() == [*data.to_pylist()[:3], data.to_pylist()[3] | {"n.o": 5}]
 
 
+@slow
 def test_a_token_comes_from_the_environment_and_is_never_shown(home, monkeypatch):
     with spark_server("local[1]", **{"connect.authenticate.token": "s3cret-t0ken"}) as (url, _):
         url = url.replace("127.0.0.1", "localhost")  # to any other name, PySpark sends a token only over TLS

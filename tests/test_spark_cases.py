@@ -55,6 +55,7 @@ def test_the_samples(spark, name):
     assert facts(wb.check(*asked, engine=spark)) == facts(wb.check(*asked))
 
 
+@slow
 def test_groups_where_windows_queries_and_partitions(spark, table):
     data = table("g,n,day\na,1,2026-01-01\na,2,2026-01-01\nb,5,junk\n,many,\nb,5,2026-01-02\n")
     rules = [

@@ -9,7 +9,7 @@ import planted
 import pyarrow as pa
 import pytest
 import yaml
-from helpers import ROOT
+from helpers import ROOT, slow
 
 import workbench as wb
 
@@ -36,6 +36,7 @@ def drawn(seed, low, high):
     return lambda n: random.Random(f"{seed} {n}").randint(low, high)
 
 
+@slow
 def test_planted_errors_are_found_and_clean_tables_are_left_alone(tmp_path):
     scores = [planted.score(planted.write(name, 100, tmp_path)) for name in planted.TABLES]
     assert mean(score.f1 for score in scores) > 0.85

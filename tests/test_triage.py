@@ -146,6 +146,7 @@ def planted(seed, shape):
     return wb.check(table, [causing.RULE]), cause
 
 
+@slow
 def test_a_planted_cause_is_found_first():
     found = [causing.is_found(*planted(seed, shape), shape) for shape in causing.SHAPES for seed in range(1000, 1015)]
     assert sum(found) >= 0.9 * len(found)

@@ -13,6 +13,7 @@ from workbench.rules.rule import KINDS
 from workbench.workspace.samples import load_samples
 
 
+@slow
 def test_the_preview_asks_and_its_settings_are_saved(serve, visit, file):
     book = openpyxl.Workbook()
     book.active.append(["cover"])

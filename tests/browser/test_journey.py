@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 from clicking import add_by_path, add_rule, cell, choose, drop, expect_rows, press, write_sql
-from helpers import EXAMPLES, csv_rows, rule
+from helpers import EXAMPLES, csv_rows, rule, slow
 from playwright.sync_api import expect
 
 import workbench as wb
@@ -182,6 +182,7 @@ def test_text_stays_text_and_looks_as_it_is(serve, visit):
     assert page.locator('img[src="x"]').count() == 0
 
 
+@slow
 def test_two_people_editing_one_rule(home, serve, visit):
     page = visit(serve() + "&table=sales.orders")
     press(page, "Edit R1")
@@ -196,6 +197,7 @@ def test_two_people_editing_one_rule(home, serve, visit):
     assert (mine.expression, mine.severity) == ("quantity > 1", "fatal")
 
 
+@slow
 def test_slow_work_shows_progress_and_can_be_cancelled(serve, visit):
     home = wb.Workspace("home")
     home.import_table(pa.table({"n": range(20_000)}), "big.numbers")

@@ -92,6 +92,7 @@ def test_an_admin_sets_up_users_limits_and_keys(link, visit, home):
     expect(page.get_by_text("/api/jobs/runchecks", exact=True)).to_be_visible()
 
 
+@slow
 def test_an_editor_uploads_and_owns_what_they_write(link, visit, home):
     page = sign_in(visit(f"{link}?table=sales.orders"), "editor")
     expect(cell(page, 0, 0)).to_be_visible()

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from clicking import cell, choose, expect_rows, press, write_sql
-from helpers import EXAMPLES, csv_rows
+from helpers import EXAMPLES, csv_rows, slow
 from playwright.sync_api import expect
 
 import workbench as wb
@@ -67,6 +67,7 @@ def test_the_example_is_broken_mended_and_run(serve, visit):
     expect(page.get_by_role("row", name="banks")).to_contain_text("Completed")
 
 
+@slow
 def test_a_workflow_is_built_from_nothing(serve, visit, home):
     def add(title, name):
         press(page, "Add a step")
