@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from flowing import flow, said, saved
-from helpers import csv_rows, rule, typed, values
+from helpers import csv_rows, rule, some_of, typed, values
 from servers import AZURE_KEY, DATABASES, PASSWORD, STORES, free_port
 
 import workbench as wb
@@ -370,7 +370,7 @@ def test_a_partitioned_delta_table_by_its_path(connect, home):
     assert sorted(values(home.current("lake.t"))["land"]) == ["DK", "SE"]
 
 
-@pytest.mark.parametrize("kind", ["postgresql", "mysql", "sqlite", "duckdb"])
+@pytest.mark.parametrize("kind", some_of(["postgresql", "mysql", "sqlite", "duckdb"], 2))
 def test_a_workflow_writes_all_of_its_outputs_or_none(connect, kind, home, cli):
     there, lake = connect(kind), connect("s3", "lake")
     there.sql("CREATE TABLE t (id INTEGER)", "INSERT INTO t VALUES (1), (-2)", "CREATE TABLE narrow (other INTEGER)")

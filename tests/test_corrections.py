@@ -7,7 +7,7 @@ import numpy as np
 import openpyxl
 import pyarrow as pa
 import pytest
-from helpers import rule, typed, values
+from helpers import rule, slow, typed, values
 from hypothesis import given
 from test_round_trips import tables
 
@@ -90,6 +90,7 @@ def test_a_workbook_that_was_sorted_edited_and_saved_in_libreoffice(shop, office
 
 
 @pytest.mark.parametrize("name", ["back.xlsx", "back.ods"])
+@slow
 def test_saving_it_untouched_in_libreoffice_changes_nothing(office, name):
     texts = ["=1+1", "#N/A", "007", "bell\a", "_x0041_", " a  b ", "a\r\nb", "a\tb", "", "😀"]
     data = {

@@ -82,7 +82,7 @@ def test_a_kill_at_any_point_loses_nothing(prepared, file, job, kills, monkeypat
         code, moments = attempt(0)
         assert (code, state(prepared, job)) == (0, NEW)
         seen = []
-        for fatal in [*some_of(sorted(random.Random(job).sample(range(1, moments), kills - 1)), 2), moments]:
+        for fatal in [*some_of(sorted(random.Random(job).sample(range(1, moments), kills - 1)), 3), moments]:
             runs = len(prepared.workflows.runs("trial"))
             assert attempt(fatal)[0] == -9
             home = wb.Workspace("home")
@@ -90,7 +90,7 @@ def test_a_kill_at_any_point_loses_nothing(prepared, file, job, kills, monkeypat
             assert [path for path in leftovers(home) if path.parent.name != "tmp"] == [], fatal
             if job == "run" and len(history := home.workflows.runs("trial")) > runs + 1:
                 assert history[0].status == ("Failed" if seen[-1] == OLD else "Completed")
-        assert len(seen) == len(some_of(range(kills - 1), 2)) + 1
+        assert len(seen) == len(some_of(range(kills - 1), 3)) + 1
         assert seen == sorted(seen) and (seen[0], seen[-1]) == (OLD, NEW)
         for folder in Path("tmp").iterdir():
             os.utime(folder, (0, 0))

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import DATA, ROOT, some_of
+from helpers import DATA, ROOT, slow, some_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -91,12 +91,13 @@ def assert_links_hold(table):
     assert all(finding.figure in ("", *profile.figures(finding.column)) for finding in profile.findings)
 
 
-@pytest.mark.parametrize("name", some_of(AWKWARD, 3))
+@pytest.mark.parametrize("name", some_of(AWKWARD, 5))
 def test_every_figure_of_an_awkward_column_leads_to_its_rows_and_to_a_rule_that_catches_them(name):
     assert_links_hold(table := wb.read(pa.table({name: AWKWARD[name]})))
     assert all(outcome.ran for outcome in wb.check(table, wb.suggest(table)).outcomes)
 
 
+@slow
 def test_so_does_every_figure_of_a_table_read_from_text(table):
     assert_links_hold(table(TYPED, columns={"price": {"blanks": ["-"]}}))
 

@@ -79,6 +79,7 @@ def test_a_parquet_path_is_read_there_and_its_rules_take_one_pass(spark, cli, mo
     assert done.code == 2 and there == here == wanted
 
 
+@slow
 def test_pages(spark):
     there, here = wb.check(ORDERS, RULES, OTHERS, engine=spark), wb.check(ORDERS, RULES, OTHERS)
     for chosen in (
@@ -127,6 +128,7 @@ def test_what_duckdb_refuses_runs_and_a_broken_rule_breaks_only_itself(spark):
         ), outcome
 
 
+@slow
 def test_a_profile(spark):
     table = pa.table(
         {"n": [1, 2, 2, None], "x": [0.5, None, -1.0, None], "mail": ["a@b.org", "N/A", " c@d.org", "a@b.org"]}
@@ -297,6 +299,7 @@ def test_a_token_comes_from_the_environment_and_is_never_shown(home, monkeypatch
     assert "t0ken" not in str(refusal.value) + (home.folder / "connections.yaml").read_text()
 
 
+@slow
 def test_an_incremental_view_is_added_to_from_the_cluster(spark, home):
     saving = "{kind: save_mv, view: a.b, mode: incremental, watermark: at, key: [id]}"
     for rows in ("1,1,a\n2,2,b\n", "1,1,old\n2,3,c\n3,3,d\n"):

@@ -31,7 +31,7 @@ def facts(result):
 
 @pytest.mark.parametrize(
     "case",
-    KIND_CASES if EVERY_CASE else some_of({case[0]: case for case in KIND_CASES}.values(), 3),
+    KIND_CASES if EVERY_CASE else some_of({case[0]: case for case in KIND_CASES}.values(), 6),
     ids=lambda case: case[0],
 )
 def test_rule_kinds(given, spark, case):  # noqa: F811
@@ -86,7 +86,7 @@ def cases_of(*modules):
             yield pytest.param(test, named, id=f"{test.__name__[5:]}-{number}")
 
 
-@pytest.mark.parametrize(("test", "case"), some_of(cases_of(test_steps, test_cleansing), 13))
+@pytest.mark.parametrize(("test", "case"), some_of(cases_of(test_steps, test_cleansing), 26))
 def test_steps_of_every_kind(spark, monkeypatch, request, test, case):
     preview, seen = wb.preview, set()
 
@@ -111,6 +111,7 @@ def test_expressions_give_sparks_own_answers(spark):
     """Through the typed tree, and under a cluster's other settings. Those that DuckDB refuses are among them."""
     rows = wb.read(SPARK / "rows.parquet", engine=spark)
     cases = [json.loads(line) for line in (SPARK / "cases.jsonl").read_text(encoding="utf-8").splitlines()]
+    batches = some_of((cases[start : start + 20] for start in range(0, len(cases), 20)), 2)
 
     def wrong(some):
         """Many to a query, since each takes a while."""
@@ -124,11 +125,9 @@ def test_expressions_give_sparks_own_answers(spark):
         )
         return {case["expr"]: odd[:2] for case, both in pairs if (odd := [pair for pair in both if not same(*pair)])}
 
-    found = {
-        text: what for start in range(0, len(cases), 20) for text, what in wrong(cases[start : start + 20]).items()
-    }
+    found = {text: what for some in batches for text, what in wrong(some).items()}
     assert {text: what for text, what in found.items() if not isinstance(what, str)} == {}
-    assert len(found) <= 0.02 * len(cases), found
+    assert len(found) <= 0.02 * sum(map(len, batches)), found
 
 
 @slow

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from flowing import flow, problems, rows, said, saved
-from helpers import EXAMPLES, csv_rows, typed
+from helpers import EXAMPLES, csv_rows, slow, typed
 
 import workbench as wb
 from workbench.core.jobs import Job
@@ -379,6 +379,7 @@ def test_the_sample_workflow(cli):
 
 
 @pytest.mark.parametrize("memory", [400_000_000, 100_000])
+@slow
 def test_a_large_table_keeps_its_rows_together_through_tags_lookups_and_routes(monkeypatch, memory):
     monkeypatch.setattr(spool, "MEMORY_BYTES", memory)
     n = np.arange(600_000)

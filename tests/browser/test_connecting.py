@@ -10,6 +10,7 @@ from servers import PASSWORD
 import workbench as wb
 
 
+@slow
 def test_from_a_new_connection_to_a_verified_copy(serve, visit, connect, home, file):
     there = connect("postgresql", "setup")
     there.sql(

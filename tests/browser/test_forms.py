@@ -71,6 +71,7 @@ def test_a_form_gives_back_its_rule(serve, visit):
     assert [rule.spec() for rule in home.rules(name)] == [rule.spec() for rule in rules]
 
 
+@slow
 def test_writing_rules_without_sql(home, serve, visit):
     page = visit(serve() + "&table=sales.orders")
     press(page, "New rule")

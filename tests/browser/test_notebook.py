@@ -88,6 +88,7 @@ def output(page, number):
     return page.locator(".jp-CodeCell").nth(number).locator(".jp-OutputArea")
 
 
+@slow
 def test_a_rule_is_added_by_clicking_and_its_result_is_read_in_the_next_cell(lab):
     page = lab(
         FRAME + "app = wb.app(orders, height=600)\napp",

@@ -30,6 +30,7 @@ def click_chart(page, name, x, y):
     chart.click(position={"x": x, "y": y})
 
 
+@slow
 def test_charts_leave_with_their_tab_and_come_back(shop, serve, visit):
     shop.add_rules("a.orders", [{"kind": "range", "column": "quantity", "min": 0}])
     page = visit(serve() + "&table=a.order")
@@ -92,6 +93,7 @@ def test_a_column_in_detail_against_an_earlier_version(shop, serve, visit):
     expect(page.locator(".chip.info", has_text="status is “delivered”")).to_be_visible()
 
 
+@slow
 def test_suggestions_are_accepted_one_by_one_or_together(shop, serve, visit):
     page = visit(serve())
     tab(page, "Suggestions")

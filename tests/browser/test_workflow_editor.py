@@ -117,6 +117,7 @@ def test_a_workflow_is_built_from_nothing(serve, visit, home):
     expect(step(page, "write")).to_be_visible()
 
 
+@slow
 def test_from_a_violation_to_its_fix_and_a_review_of_clusters(serve, visit, file):
     home = wb.Workspace("home")
     home.import_table(file("id,town\n1,Leeds \n2,Leeds\n3,leeds\n4,Leeds\n5,Oslo\n"), "a.towns")
