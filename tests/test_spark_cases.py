@@ -133,9 +133,7 @@ def test_expressions_give_sparks_own_answers(spark):
 @slow
 def test_queries_give_sparks_own_answers(spark):
     rows, wrong, refused = wb.read(SPARK / "rows.parquet", engine=spark), {}, {}
-    for case in (
-        cases := list(map(json.loads, (SPARK / "queries.jsonl").read_text(encoding="utf-8").splitlines()[::3]))
-    ):
+    for case in (cases := list(map(json.loads, (SPARK / "queries.jsonl").read_text(encoding="utf-8").splitlines()))):
         try:
             wrong |= {case["query"]: found[:2]} if (found := differences(case, rows)) else {}
         except wb.SqlError as error:
